@@ -1,0 +1,9 @@
+"""Streams gaze from an exported bundle. It never imports torch."""
+
+from alfa_runtime.camera import Camera
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.gaze import Face, FaceGaze
+from alfa_runtime.profile import Profile, Report
+from alfa_runtime.screen import Screen
+
+__all__ = ["AlfaError", "Camera", "Face", "FaceGaze", "Profile", "Report", "Screen"]

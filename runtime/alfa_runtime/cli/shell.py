@@ -1,0 +1,58 @@
+"""What every command shares: options, printing, and how a mistake ends it."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import typer
+
+from alfa_runtime.errors import AlfaError
+
+BundleArgument = Annotated[Path, typer.Argument(help="A folder written by alfa export.")]
+ProfileOption = Annotated[Path | None, typer.Option(help="A person's profile (.alfa).")]
+CameraOption = Annotated[Path | None, typer.Option(help="camera.json, or OpenCV's YAML or XML.")]
+ScreenOption = Annotated[Path | None, typer.Option(help="screen.json.")]
+BackendOption = Annotated[str, typer.Option(help="auto or cpu.")]
+MirroredOption = Annotated[bool, typer.Option("--mirrored", help="The frames are mirror images.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def new_app(about: str) -> typer.Typer:
+    return typer.Typer(
+        help=about, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )  # fmt: skip
+
+
+def launch(app: typer.Typer) -> None:
+    """Run a command. A user's mistake ends it with one line and exit status 2."""
+    # The decoders' own complaints would come before that line.
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    logging.basicConfig(format="%(message)s")
+    try:
+        app()
+    except AlfaError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"error: {error}. Check the path, its permissions and the space on the disk.")
+        sys.exit(2)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def show(figures: Mapping[str, object], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(figures))
+        return
+    width = max(map(len, figures))
+    for name, value in figures.items():
+        print(f"{name:{width}}  {f'{value:.2f}' if isinstance(value, float) else value}")

@@ -1,0 +1,67 @@
+"""Finds the faces in one picture, and places their landmarks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+
+import numpy as np
+
+from alfa_runtime.arrays import Array, Image
+from alfa_runtime.backend import Network
+from alfa_runtime.face.detect import make_detector
+from alfa_runtime.face.landmarks import Crop, moved
+
+_PASSES = 3
+_SETTLED = 0.04
+"""A crop is good enough when the landmarks would move it by less than this share of its side."""
+
+
+def packaged_landmarks() -> bytes:
+    """The landmark network's graph, which every export copies."""
+    return (files("alfa_runtime") / "assets" / "landmarks.onnx").read_bytes()
+
+
+@dataclass(frozen=True)
+class Sighting:
+    landmarks: Array
+    """(landmarks, 2) pixels."""
+    confidence: float
+    blinking: bool
+
+    @cached_property
+    def crop(self) -> Crop:
+        return Crop.around(self.landmarks)
+
+    def covers(self, other: Crop) -> bool:
+        """Whether `other` is around this same face."""
+        apart = np.linalg.norm(self.crop.centre - other.centre)
+        return bool(apart < 0.35 * max(self.crop.side, other.side))
+
+
+class FaceFinder:
+    def __init__(self, landmarks: Network | None = None) -> None:
+        self._landmarks = landmarks or Network(packaged_landmarks())
+        self.detect = make_detector()
+
+    def __call__(self, frame: Image) -> list[Sighting]:
+        """The faces in a picture that has no history, largest first."""
+        found = [sighting for crop in self.detect(frame) if (sighting := self.look(frame, crop))]
+        found.sort(key=lambda sighting: -sighting.crop.side)
+        return [
+            sighting
+            for index, sighting in enumerate(found)
+            if not any(larger.covers(sighting.crop) for larger in found[:index])
+        ]
+
+    def look(self, frame: Image, crop: Crop) -> Sighting | None:
+        """The face in or near `crop`, following it until the crop fits."""
+        for _ in range(_PASSES):
+            points, (face, shut) = self._landmarks(crop.cut(frame))
+            confidence = float(1 + np.tanh(face / 2)) / 2
+            sighting = Sighting(moved(points, crop.to_frame), confidence, bool(shut > 0))
+            fitted = sighting.crop
+            shift = np.linalg.norm(fitted.centre - crop.centre) + abs(fitted.side - crop.side) / 2
+            if shift / crop.side + abs(fitted.roll - crop.roll) / 4 < _SETTLED:
+                break
+            crop = fitted
+        return sighting if sighting.confidence > 0.5 else None

@@ -1,0 +1,128 @@
+"""FaceGaze: frames in, each face's gaze out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from alfa_runtime.angles import to_angles
+from alfa_runtime.arrays import Array, Image
+from alfa_runtime.backend import Network, choose_backend
+from alfa_runtime.bundle import Bundle
+from alfa_runtime.camera import Camera, camera_for
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.finder import FaceFinder
+from alfa_runtime.face.pose import head_pose
+from alfa_runtime.face.tracker import FaceTracker, Track
+from alfa_runtime.files import PathLike
+from alfa_runtime.frames import Colour, as_bgr
+from alfa_runtime.profile import Profile
+from alfa_runtime.screen import Screen
+
+_FRAME_S = 1 / 30
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """One face in one frame. Axes are the real camera's: x right, y down, z into the scene."""
+
+    pitch: float
+    """Radians; positive is up."""
+    yaw: float
+    """Radians; positive is toward the left of an image that is not mirrored."""
+    direction: Array
+    """The gaze as a (3,) unit vector."""
+    origin: Array
+    """The (3,) point between the eyes, in millimetres."""
+    head_rotation: Array
+    """(3, 3); the identity for a head that is upright and parallel to the image."""
+    screen_point: tuple[float, float] | None
+    """Fractions from the screen's top left, below 0 or above 1 when the gaze is off it. None with
+    no screen, or when the gaze points away from its plane."""
+    box: tuple[float, float, float, float]
+    """Left, top, width and height, in pixels of the frame that was passed in."""
+    landmarks: Array
+    """(14, 2), in the same pixels. The first four are the corners of the eyes."""
+    track_id: int
+    """The same from frame to frame while the face stays in view."""
+    confidence: float
+    """From 0.5 to 1: that this is a face."""
+    blinking: bool
+
+
+class FaceGaze:
+    """A stream of frames from a camera that faces its user. Use one for each stream."""
+
+    def __init__(
+        self,
+        bundle: PathLike,
+        *,
+        camera: Camera | PathLike | None = None,
+        screen: Screen | PathLike | None = None,
+        color: Colour = "bgr",
+        mirrored: bool = False,
+        backend: str = "auto",
+    ) -> None:
+        self.backend = choose_backend(backend)
+        self.camera = None if camera is None else Camera.load(camera)
+        self.screen = None if screen is None else Screen.load(screen)
+        self.mirrored = mirrored
+        self._color = color
+        self._bundle = Bundle(bundle)
+        self._tracker = FaceTracker(FaceFinder(self._bundle.landmarks()))
+        self._network: Network | None
+        self._network, self.precision = self._bundle.gaze()
+        self._time_s = 0.0
+
+    def __call__(self, frame: Image, time_s: float | None = None) -> list[Face]:
+        """The faces in the next frame; [] if nobody is there. Frames with no time are 1/30 s apart."""
+        if (network := self._network) is None:
+            raise AlfaError("this FaceGaze is closed. Open another.")
+        image = as_bgr(frame, self._color, self.mirrored)
+        camera = camera_for(image, self.camera)
+        self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
+        tracks = self._tracker(image, self._time_s)
+        return [self._face(network, image, camera, track) for track in tracks]
+
+    def use_profile(self, profile: Profile | PathLike | None) -> None:
+        """Switch to another person or, with None, back to the bundle as it was exported."""
+        loaded = None if profile is None else Profile.load(profile)
+        self._network, self.precision = self._bundle.gaze(loaded)
+
+    def reset(self) -> None:
+        """Forget the faces, before a frame that does not follow the last."""
+        self._tracker.reset()
+
+    def close(self) -> None:
+        self._network = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _face(self, network: Network, image: Image, camera: Camera, track: Track) -> Face:
+        sighting = track.sighting
+        pose = head_pose(sighting.landmarks, camera)
+        patch = self._bundle.manifest.normalisation.patch(image, camera, pose)
+        direction = patch.direction_of(network(patch.image)[0])
+        pitch, yaw = to_angles(direction).tolist()
+        landmarks, (x, y), side = (
+            sighting.landmarks.copy(),
+            sighting.crop.centre,
+            sighting.crop.side,
+        )
+        if self.mirrored:
+            landmarks[:, 0], x = camera.width - 1 - landmarks[:, 0], camera.width - 1 - x
+        return Face(
+            pitch=pitch,
+            yaw=yaw,
+            direction=direction,
+            origin=pose.origin,
+            head_rotation=pose.rotation,
+            screen_point=self.screen.hit(pose.origin, direction) if self.screen else None,
+            box=(float(x) - 0.4 * side, float(y) - 0.55 * side, 0.8 * side, side),
+            landmarks=landmarks,
+            track_id=track.number,
+            confidence=sighting.confidence,
+            blinking=sighting.blinking,
+        )

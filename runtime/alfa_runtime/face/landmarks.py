@@ -1,0 +1,58 @@
+"""The landmarks of a face, and the square crop in which the landmark network looks for them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alfa_runtime.arrays import Array, Image
+from alfa_runtime.warp import warp
+
+CROP_PX = 112
+
+MEAN_FACE_MM = np.array([
+    (-45.3, -0.8, 2.2), (-19.1, 0.8, -2.2), (19.1, 0.8, -2.2), (45.3, -0.8, 2.2),  # eye corners
+    (0, -1.0, -15.1), (0, 39.8, -37.1), (0, 48.0, -27.9),  # the nose's bridge, tip and base
+    (-19.1, 42.5, -13.5), (19.1, 42.5, -13.5),  # its wings
+    (-24.5, 72.2, -10.3), (24.5, 72.2, -10.3), (0, 107.9, -11.6),  # mouth corners, chin
+    (-75.8, 21.4, 76.6), (75.8, 21.4, 76.6),  # ears
+])  # fmt: skip
+"""The mean of the rendered people, whose eyes are 63 mm apart, as a camera sees it from the front.
+
+The origin is the mean of the eye corners.
+"""
+
+MIRRORED = [3, 2, 1, 0, 4, 5, 6, 8, 7, 10, 9, 11, 13, 12]
+"""The order of the landmarks in a mirrored picture."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A square in a frame, in pixels, turned so that the eyes are level."""
+
+    centre: Array
+    side: float
+    roll: float = 0
+
+    @classmethod
+    def around(cls, landmarks: Array) -> "Crop":
+        centre = landmarks.mean(0)
+        across, down = landmarks[2:4].sum(0) - landmarks[:2].sum(0)
+        spread = np.sqrt(((landmarks - centre) ** 2).sum(1).mean())
+        return cls(centre, float(3.5 * spread), float(np.arctan2(down, across)))
+
+    @property
+    def to_frame(self) -> Array:
+        """The (3, 3) map from the crop's pixels to the frame's."""
+        cos, sin = np.cos(self.roll), np.sin(self.roll)
+        turn = self.side / CROP_PX * np.array([[cos, -sin], [sin, cos]])
+        matrix = np.eye(3)
+        matrix[:2, :2], matrix[:2, 2] = turn, self.centre - turn.sum(1) * (CROP_PX - 1) / 2
+        return matrix
+
+    def cut(self, frame: Image) -> Image:
+        return warp(frame, np.linalg.inv(self.to_frame), (CROP_PX, CROP_PX), self.side / CROP_PX)
+
+
+def moved(points: Array, matrix: Array) -> Array:
+    """(n, 2) points through a (3, 3) affine map."""
+    return points @ matrix[:2, :2].T + matrix[:2, 2]

@@ -1,0 +1,52 @@
+"""The view of a virtual camera that looks straight at the eyes from a fixed distance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from alfa_runtime.angles import to_angles, to_direction, unit
+from alfa_runtime.arrays import Array, Image
+from alfa_runtime.camera import Camera
+from alfa_runtime.face.pose import HeadPose
+from alfa_runtime.records import Record
+from alfa_runtime.warp import warp
+
+
+@dataclass(frozen=True)
+class Patch:
+    """What a gaze network sees, and how its answer turns back into the real camera's axes."""
+
+    image: Image
+    rotation: Array
+    """(3, 3), from the real camera's axes to the virtual one's."""
+    origin: Array
+
+    def angles_of(self, direction: Array) -> Array:
+        """The answer that stands for a direction in the real camera's axes."""
+        return to_angles(self.rotation @ direction)
+
+    def direction_of(self, angles: Array) -> Array:
+        return to_direction(angles.astype(np.float64)) @ self.rotation
+
+
+class Normalisation(Record):
+    """The virtual camera. The defaults see a band of 120 x 60 mm, from the brows to the nose."""
+
+    width: PositiveInt = 192
+    height: PositiveInt = 96
+    focal_px: PositiveFloat = 960
+    distance_mm: PositiveFloat = 600
+    eye_row: float = 36
+    """The row on which the point between the eyes lands."""
+
+    def patch(self, frame: Image, camera: Camera, pose: HeadPose) -> Patch:
+        distance = np.linalg.norm(pose.origin)
+        forward = pose.origin / distance
+        down = unit(np.cross(forward, pose.eye_line))
+        rotation = np.array([np.cross(down, forward), down, forward])
+        focal = self.focal_px * distance / self.distance_mm
+        virtual = np.array([[focal, 0, (self.width - 1) / 2], [0, focal, self.eye_row], [0, 0, 1]])
+        to_patch = virtual @ rotation @ np.linalg.inv(camera.matrix)
+        image = warp(frame, to_patch, (self.width, self.height), camera.fx / focal, camera)
+        return Patch(image, rotation, pose.origin)

@@ -1,0 +1,68 @@
+"""Follows faces from frame to frame, so that the detector seldom runs."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import cv2
+import numpy as np
+
+from alfa_runtime.arrays import Array, Image
+from alfa_runtime.face.finder import FaceFinder, Sighting
+
+_SEARCH_EVERY_S = 1.0
+_MOST_MISSES = 2
+"""A track that the detector fails to confirm this many times in a row is no face."""
+_CHANGED_LEVELS = 12
+"""A mean change of this many grey levels since the last search calls for another."""
+
+
+@dataclass
+class Track:
+    number: int
+    sighting: Sighting
+    misses: int = 0
+
+
+class FaceTracker:
+    def __init__(self, finder: FaceFinder) -> None:
+        self._finder = finder
+        self.reset()
+
+    def reset(self) -> None:
+        self._tracks: list[Track] = []
+        self._numbers = count()
+        self._searched_s = 0.0
+        self._searched_view: Array = np.zeros((24, 32, 3), np.uint8)
+
+    def __call__(self, frame: Image, time_s: float) -> list[Track]:
+        """The faces in the next frame, oldest track first."""
+        before, self._tracks = self._tracks, []
+        for track in before:
+            if sighting := self._new(self._finder.look(frame, track.sighting.crop)):
+                self._tracks.append(Track(track.number, sighting, track.misses))
+
+        view = cv2.resize(frame, self._searched_view.shape[1::-1])
+        if (
+            len(self._tracks) < max(len(before), 1)
+            or not 0 <= time_s - self._searched_s < _SEARCH_EVERY_S
+            or cv2.absdiff(view, self._searched_view).mean() > _CHANGED_LEVELS
+        ):
+            self._search(frame)
+            self._searched_s, self._searched_view = time_s, view
+        return self._tracks
+
+    def _search(self, frame: Image) -> None:
+        crops = sorted(self._finder.detect(frame), key=lambda crop: -crop.side)
+        for track in self._tracks:
+            track.misses = 0 if any(map(track.sighting.covers, crops)) else track.misses + 1
+        self._tracks = [track for track in self._tracks if track.misses < _MOST_MISSES]
+        for crop in crops:
+            known = any(track.sighting.covers(crop) for track in self._tracks)
+            if not known and (sighting := self._new(self._finder.look(frame, crop))):
+                self._tracks.append(Track(next(self._numbers), sighting))
+
+    def _new(self, sighting: Sighting | None) -> Sighting | None:
+        """The sighting, unless a track has that face already."""
+        if sighting and any(track.sighting.covers(sighting.crop) for track in self._tracks):
+            return None
+        return sighting

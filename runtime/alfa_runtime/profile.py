@@ -1,0 +1,96 @@
+"""One person: a small matrix a layer, an output correction, and the report of the fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from alfa_runtime.arrays import Array
+from alfa_runtime.camera import ASSUMED_FIELD_DEG
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.files import PathLike
+from alfa_runtime.records import Record
+from alfa_runtime.tensor_file import read_tensors, write_tensors
+
+CORRECTION = "correction"
+"""The name of the (2, 3) matrix C for which the answer is y + C [y, 1], in radians."""
+
+
+def mixing_name(layer: str) -> str:
+    """The name of a layer's (d, d) matrix M, for which V_adapt = (I + M) V_base."""
+    return f"{layer}.mixing"
+
+
+class Report(Record):
+    """What a fit measured. Every figure is a mean over the photos that it was fitted on."""
+
+    photos: int
+    dots: int
+    """How many different targets there were; 0 for a fit without labels."""
+    kept: bool
+    """False if the fit was rolled back, so that the profile changes nothing."""
+    reason: str
+    measure: str
+    """What `before_deg` and `after_deg` are of."""
+    before_deg: float
+    after_deg: float
+    camera_assumed: bool
+    seconds: float
+
+    def __str__(self) -> str:
+        labels = f"at {self.dots} dots" if self.dots else "without labels"
+        lines = [
+            f"Fitted on {self.photos} photos {labels}, in {self.seconds:.1f} s.",
+            f"{self.measure}: {self.before_deg:.1f} deg before, {self.after_deg:.1f} deg after.",
+            f"The fit was {'kept' if self.kept else 'rolled back'}: {self.reason}.",
+        ]
+        if self.camera_assumed:
+            lines.append(
+                f"No camera was given: a {ASSUMED_FIELD_DEG} deg field of view was assumed."
+            )
+        return "\n".join(lines)
+
+
+class _Header(Record):
+    format_version: Literal[1] = 1
+    model_hash: str
+    report: Report
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Tensors of zeros change nothing. A profile never holds a photo."""
+
+    tensors: dict[str, Array] = field(repr=False)
+    model_hash: str
+    report: Report
+    name: str = "this profile"
+    """What errors call it."""
+
+    @classmethod
+    def load(cls, profile: "Profile | PathLike") -> "Profile":
+        if isinstance(profile, Profile):
+            return profile
+        header, tensors = read_tensors(
+            profile, "profile", _Header, "Make one with alfa personalize."
+        )
+        return cls(tensors, header.model_hash, header.report, str(profile))
+
+    def save(self, path: PathLike) -> None:
+        header = _Header(model_hash=self.model_hash, report=self.report)
+        write_tensors(path, "profile", header, self.tensors)
+
+    def tensors_for(self, model_hash: str, shapes: Mapping[str, Sequence[int]]) -> dict[str, Array]:
+        """The tensors, in the order of `shapes`, if this profile is of that model."""
+        if self.model_hash != model_hash:
+            raise AlfaError(
+                f"{self.name} was fitted on another model ({self.model_hash[:12]}, not "
+                f"{model_hash[:12]}). Fit it again with this one."
+            )
+        own = {name: tensor.shape for name, tensor in self.tensors.items()}
+        if own != {name: tuple(shape) for name, shape in shapes.items()}:
+            raise AlfaError(
+                f"{self.name} is damaged: its layers are not its model's. Fit it again."
+            )
+        return {name: self.tensors[name].astype(np.float32) for name in shapes}

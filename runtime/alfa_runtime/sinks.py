@@ -1,0 +1,91 @@
+"""Where a stream's results go: a table, and a picture or video. Files appear only when whole."""
+
+import csv
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import cv2
+
+from alfa_runtime.arrays import Image
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.files import staged, write_file
+from alfa_runtime.sources import PHOTO_SUFFIXES, Source
+
+Row = dict[str, float | str | None]
+
+
+@contextmanager
+def table(out: str, columns: Sequence[str]) -> Iterator[Callable[[Row], object]]:
+    """A writer of rows to a .csv or .jsonl file or, for "-", as CSV to standard output."""
+    suffix = ".csv" if out == "-" else Path(out).suffix.lower()
+    if suffix not in (".csv", ".jsonl"):
+        raise AlfaError(f"cannot write results to {out}. Use a .csv or .jsonl file, or -.")
+    with ExitStack() as stack:
+        file = sys.stdout
+        if out != "-":
+            draft = stack.enter_context(staged(out))
+            file = stack.enter_context(
+                draft.open("w", encoding="utf-8", errors="replace", newline="")
+            )
+        if suffix == ".jsonl":
+            yield lambda row: print(
+                json.dumps({name: row.get(name) for name in columns}), file=file
+            )
+            return
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+
+        def write(row: Row) -> None:
+            writer.writerow(_cell(row.get(name)) for name in columns)
+            if out == "-":
+                file.flush()
+
+        yield write
+
+
+def _cell(value: float | str | None) -> float | str | None:
+    """Text that a spreadsheet would run as a formula is marked as text."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def write_photo(path: Path, image: Image) -> None:
+    write_file(path, cv2.imencode(path.suffix, image)[1].tobytes())
+
+
+@contextmanager
+def film(path: Path, source: Source) -> Iterator[Callable[[Image], None]]:
+    """A writer of frames to an .mp4 file, at the first one's size, or of one frame to a photo."""
+    if path.suffix.lower() in PHOTO_SUFFIXES and source.length == 1:
+        yield lambda image: write_photo(path, image)
+        return
+    if path.suffix.lower() != ".mp4":
+        raise AlfaError(
+            f"cannot write the overlay to {path}. Use .mp4 or, for one photo, .png or .jpg."
+        )
+    writer, size = cv2.VideoWriter(), []
+    with staged(path) as draft:
+
+        def write(image: Image) -> None:
+            if not size:
+                size.extend(image.shape[1::-1])
+                if not writer.open(str(draft), cv2.VideoWriter.fourcc(*"mp4v"), source.fps, size):
+                    raise AlfaError(f"cannot write a {size[0]} x {size[1]} video to {path}.")
+            writer.write(_boxed(image, *size))
+
+        try:
+            yield write
+        finally:
+            writer.release()
+
+
+def _boxed(image: Image, width: int, height: int) -> Image:
+    if image.shape[:2] == (height, width):
+        return image
+    scale = min(width / image.shape[1], height / image.shape[0])
+    small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    spare = height - small.shape[0], width - small.shape[1]
+    return cv2.copyMakeBorder(small, 0, spare[0], 0, spare[1], cv2.BORDER_CONSTANT)

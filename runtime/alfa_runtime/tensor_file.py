@@ -1,0 +1,39 @@
+"""The container of models and profiles: safetensors, with one JSON header in its metadata."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from alfa_runtime.arrays import Array
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.files import PathLike, write_file
+from alfa_runtime.records import Record
+
+Header = TypeVar("Header", bound=Record)
+
+
+def write_tensors(path: PathLike, what: str, header: Record, tensors: Mapping[str, Array]) -> None:
+    packed = {name: np.require(tensor, requirements="C") for name, tensor in tensors.items()}
+    write_file(path, save(packed, {f"alfa_{what}": header.model_dump_json()}))
+
+
+def read_tensors(
+    path: PathLike, what: str, kind: type[Header], cure: str
+) -> tuple[Header, dict[str, Array]]:
+    """`what` is "model" or "profile"; `cure` says how to get a good one."""
+    try:
+        with safe_open(path, "np") as file:
+            header = (file.metadata() or {}).get(f"alfa_{what}")
+            if header is None:
+                raise AlfaError(f"{path} is not an Alfa {what}. {cure}")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise AlfaError(f"there is no {what} file to read at {path}. Check the path.") from error
+    except SafetensorError as error:
+        raise AlfaError(f"{path} is cut off, or is not an Alfa {what}. {cure}") from error
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise AlfaError(f"{path} is damaged: some of its numbers are not finite. {cure}")
+    return kind.parse(header, path, cure), tensors
