@@ -1,0 +1,111 @@
+"""A layer's (m, n) weight stored as U_d V_base, by truncated SVD."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Dense = nn.Conv2d | nn.Linear
+Model = TypeVar("Model", bound=nn.Module)
+Layer = TypeVar("Layer", bound=nn.Module)
+
+
+class Factored(nn.Module):
+    """`base` is the layer's own operation, to d channels; `up`, (m, d), then mixes them."""
+
+    def __init__(self, layer: Dense, rank: int) -> None:
+        """Take the shapes of `layer`. `factor` fills in the values."""
+        super().__init__()
+        rows, columns = layer.weight.flatten(1).shape
+        self.rank = min(rank, rows, columns)
+        self.base = _with_weight(layer, layer.weight.new_zeros(self.rank, columns), None)
+        self.up = nn.Parameter(layer.weight.new_zeros(rows, self.rank))
+        self.bias = layer.bias
+
+    @property
+    def basis(self) -> Tensor:
+        """V_base, (d, n)."""
+        return self.base.weight.flatten(1)
+
+    @property
+    def is_smaller(self) -> bool:
+        """Whether the factors hold fewer numbers, and so cost less, than their product."""
+        return self.up.numel() + self.basis.numel() < len(self.up) * self.basis.shape[1]
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.project(self.base(inputs), self.up)
+
+    def project(self, features: Tensor, up: Tensor) -> Tensor:
+        """Apply an (m, d) matrix, and the bias, to the output of `base`."""
+        if isinstance(self.base, nn.Linear):
+            return functional.linear(features, up, self.bias)
+        return functional.conv2d(features, up[..., None, None], self.bias)
+
+    def dense(self) -> Dense:
+        return _with_weight(self.base, self.up @ self.basis, self.bias)
+
+
+def layers_of(model: nn.Module, kind: type[Layer]) -> dict[str, Layer]:
+    return {name: layer for name, layer in model.named_modules() if isinstance(layer, kind)}
+
+
+@torch.no_grad()
+def factor(
+    model: Model,
+    rank: int,
+    where: Callable[[str, Dense], bool] = lambda name, layer: True,
+    *,
+    svd: bool = True,
+) -> Model:
+    """Replace, in place, the layers that `where` picks by their truncated SVD.
+
+    Grouped convolutions are not one matrix, and stay as they are. With `svd=False` the factors are
+    zeros, ready for `load_state_dict`.
+    """
+    for name, layer in list(model.named_modules()):
+        if not isinstance(layer, Dense) or getattr(layer, "groups", 1) > 1:
+            continue
+        inside_factored = isinstance(model.get_submodule(name.rpartition(".")[0]), Factored)
+        if inside_factored or not where(name, layer):
+            continue
+        factored = Factored(layer, rank).train(layer.training)
+        if svd:
+            left, values, right = torch.linalg.svd(layer.weight.flatten(1).double(), False)
+            d = factored.rank
+            factored.up.copy_(left[:, :d])
+            factored.base.weight.copy_((values[:d, None] * right[:d]).view_as(factored.base.weight))
+        model.set_submodule(name, factored)
+    return model
+
+
+def multiply_out(model: Model, *, all_layers: bool = True) -> Model:
+    """Make factored layers dense again, in place: all, or those that gain nothing by factors."""
+    for name, layer in layers_of(model, Factored).items():
+        if all_layers or not layer.is_smaller:
+            model.set_submodule(name, layer.dense())
+    return model
+
+
+@torch.no_grad()
+def mix(model: Model, mixings: Mapping[str, Tensor]) -> Model:
+    """Set V_adapt = (I + M) V_base in place, given the (d, d) matrix M of each named layer."""
+    layers = layers_of(model, Factored)
+    for name, mixing in mixings.items():
+        weight = layers[name].base.weight
+        weight += (mixing @ layers[name].basis).view(weight.shape)
+    return model
+
+
+def _with_weight(layer: Dense, weight: Tensor, bias: Tensor | None) -> Dense:
+    """A layer that strides and pads like `layer`, with another (rows, n) weight."""
+    copy = deepcopy(layer)
+    copy.weight = nn.Parameter(weight.detach().reshape(-1, *layer.weight.shape[1:]))
+    copy.bias = bias  # type: ignore[assignment]
+    if isinstance(copy, nn.Linear):
+        copy.out_features = len(weight)
+    else:
+        copy.out_channels = len(weight)
+    return copy
