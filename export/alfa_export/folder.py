@@ -1,0 +1,33 @@
+"""Writes a bundle's folder, whole or not at all, and never over anything else."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from alfa_runtime.bundle import Bundle
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.files import staged
+from alfa_runtime.manifest import MANIFEST, Manifest
+
+
+def others_in(folder: Path) -> list[Path]:
+    """What a user has put beside an earlier bundle. Any other occupied place is refused."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return []
+    try:
+        own = {MANIFEST, *Bundle(folder).manifest.sha256}
+    except AlfaError as error:
+        raise AlfaError(
+            f"{folder} is in use, and is not a bundle. Give a new or empty folder."
+        ) from error
+    return [path for path in folder.iterdir() if path.name not in own]
+
+
+def write_bundle(folder: Path, manifest: Manifest, contents: Mapping[str, bytes]) -> None:
+    with staged(folder) as draft:
+        draft.mkdir()
+        for path in others_in(folder):
+            (shutil.copytree if path.is_dir() else shutil.copy2)(path, draft / path.name)
+        for name, content in contents.items():
+            (draft / name).write_bytes(content)
+        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1))
