@@ -1,0 +1,1 @@
+"""Readers of data sets and recordings, and the face renderer."""

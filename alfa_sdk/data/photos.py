@@ -1,0 +1,133 @@
+"""The many ways to hand over photos and their targets, as one list."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from alfa_runtime.arrays import Array, Image
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.files import PathLike
+from alfa_runtime.frames import Colour, as_bgr
+from alfa_runtime.sources import is_photo, open_source, photos_in, read_photo
+from alfa_sdk.data.targets import read_targets
+
+Photos = PathLike | Iterable[PathLike | Image]
+Targets = PathLike | Mapping[str, Sequence[float]] | Sequence[Sequence[float]] | Array
+
+_VIDEO_FRAMES = 20
+
+
+@dataclass(frozen=True)
+class Photo:
+    name: str
+    content: Path | Image
+    target: tuple[float, float] | None = None
+    optional: bool = False
+    """A video's frame, which nobody chose: it may be passed over."""
+
+    def read(self, color: Colour = "bgr", mirrored: bool = False) -> Image:
+        """`color` is the channel order of an array that was handed over."""
+        if isinstance(self.content, Path):
+            return as_bgr(read_photo(self.content), mirrored=mirrored)
+        return as_bgr(self.content, "bgr" if self.optional else color, mirrored)
+
+
+def gather(photos: Photos, targets: Targets | None = None, most: int | None = None) -> list[Photo]:
+    """Files are not opened yet. Targets that name files pick those photos from a folder."""
+    folder = False
+    if isinstance(photos, str | os.PathLike):
+        path = Path(photos)
+        if not path.exists():
+            raise AlfaError(f"{path} does not exist. Give a folder of photos, or a video.")
+        if not (folder := path.is_dir()) and not is_photo(path):
+            if targets is not None:
+                raise AlfaError(
+                    f"targets belong to photos, and {path} is a video. Save its frames."
+                )
+            return _spread(path)
+        photos = photos_in(path) if folder else [path]
+    elif isinstance(photos, np.ndarray) and photos.ndim == 3:
+        photos = [photos]
+    listed = [
+        Photo(str(each), Path(each))
+        if isinstance(each, str | os.PathLike)
+        else Photo(f"photo {n}", each)
+        for n, each in enumerate(photos if folder or not most else islice(photos, most + 1), 1)
+    ]
+    if not listed:
+        raise AlfaError("no photos were given. About five are needed.")
+    if isinstance(targets, str | os.PathLike):
+        targets = read_targets(targets)
+    if isinstance(targets, Mapping):
+        listed = _by_name(listed, targets, folder)
+    elif targets is not None:
+        listed = _in_order(listed, list(targets), folder)
+    if most and len(listed) > most:
+        raise AlfaError(f"there are more than {most} photos. Pick some: five to fifty will do.")
+    return listed
+
+
+def _spread(video: Path) -> list[Photo]:
+    """Evenly spaced frames. Every other one is dropped whenever there are too many."""
+    frames: list[Photo] = []
+    step = 1
+    for index, frame in enumerate(open_source(video).frames):
+        if index % step == 0:
+            frames.append(Photo(str(video), frame.image, optional=True))
+        if len(frames) > _VIDEO_FRAMES:
+            frames, step = frames[::2], step * 2
+    return frames
+
+
+def _in_order(photos: list[Photo], targets: list[Sequence[float]], folder: bool) -> list[Photo]:
+    if len(targets) != len(photos):
+        raise AlfaError(
+            f"there are {len(photos)} photos and {len(targets)} targets. Give one each."
+        )
+    names = [photo.name for photo in photos]
+    if folder and names != sorted(names):
+        raise AlfaError(
+            "these photos sort one way by letter and another by number, so a list of targets is "
+            "ambiguous. Give a list of paths, or targets by file name."
+        )
+    return [_labelled(photo, target) for photo, target in zip(photos, targets, strict=True)]
+
+
+def _by_name(
+    photos: list[Photo], targets: Mapping[str, Sequence[float]], folder: bool
+) -> list[Photo]:
+    files: dict[str, list[Photo]] = {}
+    for photo in photos:
+        files.setdefault(Path(photo.name).name.casefold(), []).append(photo)
+    found: dict[str, Photo] = {}
+    for name, target in targets.items():
+        alike = files.get(Path(name).name.casefold(), [])
+        alike = [photo for photo in alike if Path(photo.name).name == name] or alike
+        if len(alike) > 1 or (alike and alike[0].name in found):
+            raise AlfaError(f"the name {name} is ambiguous. Give each photo a name of its own.")
+        if alike:
+            found[alike[0].name] = _labelled(alike[0], target)
+        elif folder:
+            raise AlfaError(
+                f"{name} has a target, but is not among the photos. Add it, or drop its row."
+            )
+    if not folder and (bare := [photo.name for photo in photos if photo.name not in found]):
+        raise AlfaError(f"{bare[0]} has no target. Add one, or leave the photo out.")
+    return [found[photo.name] for photo in photos if photo.name in found]
+
+
+def _labelled(photo: Photo, target: Sequence[float]) -> Photo:
+    try:
+        x, y = map(float, target)
+    except (TypeError, ValueError) as error:
+        raise AlfaError(f"the target of {photo.name} is not two numbers. Give (x, y).") from error
+    if not (0 <= x <= 1 and 0 <= y <= 1):
+        raise AlfaError(
+            f"the target of {photo.name}, ({x:g}, {y:g}), is outside the screen. "
+            "Give fractions from 0 to 1, from the top left."
+        )
+    return replace(photo, target=(x, y))

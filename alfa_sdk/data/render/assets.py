@@ -1,0 +1,50 @@
+"""Renders the pictures that ship in the packages: `python -m alfa_sdk.data.render.assets`."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from alfa_runtime.files import write_file
+from alfa_sdk.data.render.mesh import HeadMesh
+from alfa_sdk.data.render.person import Person
+from alfa_sdk.data.render.portraits import portraits
+from alfa_sdk.data.render.renderer import Renderer
+from alfa_sdk.data.render.sitting import FIVE_DOTS, LAPTOP, WEBCAM, sitting
+from alfa_sdk.data.renders import PORTRAIT_PX, write_shard
+from alfa_sdk.face.model import ASSETS
+
+SEED = 1
+"""Not the training set's, so these people are new to the model."""
+
+
+def write_demo(mesh: HeadMesh) -> None:
+    rng, folder = np.random.default_rng([SEED, 1000]), ASSETS / "demo"
+    grid = np.array([(x, y) for y in (0.2, 0.55, 0.8) for x in (0.15, 0.4, 0.6, 0.85)])
+    renderer = Renderer(mesh, (WEBCAM.width, WEBCAM.height))
+    frames = sitting(renderer, Person.random(mesh, rng), rng, np.r_[FIVE_DOTS, grid], 450)
+    for part, dots in (("calibration", FIVE_DOTS), ("test", grid)):
+        rows = ["file,x,y\n"]
+        for number, ((x, y), frame) in enumerate(zip(dots, frames, strict=False)):
+            jpeg = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+            write_file(folder / part / f"{number:02}.jpg", jpeg)
+            rows.append(f"{number:02}.jpg,{x},{y}\n")
+        write_file(folder / part / "targets.csv", "".join(rows).encode())
+    for name, record in (("camera.json", WEBCAM), ("screen.json", LAPTOP)):
+        write_file(folder / name, record.model_dump_json(indent=1, exclude_none=True).encode())
+    sample = Path(str(files("alfa_runtime"))) / "assets" / "sample.jpg"
+    write_file(sample, (folder / "calibration" / "02.jpg").read_bytes())
+
+
+def write_portraits(mesh: HeadMesh) -> None:
+    renderer = Renderer(mesh, (PORTRAIT_PX, PORTRAIT_PX))
+    people = (portraits(renderer, SEED, person) for person in range(48))
+    chosen = [next(each for each in person if not each.blinking) for person in people]
+    write_shard(ASSETS / "portraits.safetensors", chosen)
+
+
+if __name__ == "__main__":
+    head = HeadMesh()
+    write_demo(head)
+    write_portraits(head)

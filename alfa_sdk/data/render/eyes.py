@@ -1,0 +1,136 @@
+"""Eye anatomy: where the eyeball turns, and how the lids follow it.
+
+The mesh's own eyeball is a third too large, so only its lids are used. The opening between them is
+filled with a strip, on which the shader traces an eye of true size.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from alfa_runtime.angles import to_angles, to_direction, unit
+from alfa_runtime.arrays import Array
+from alfa_sdk.data.render.mesh import HeadMesh, Socket
+
+# How much of a lid margin's movement reaches each ring of skin beyond it.
+_FOLLOW = np.array([1, 1, 1, 0.97, 0.85, 0.62, 0.4, 0.2, 0.08, 0.02, 0, 0, 0])
+# How much of the lids' thinning each ring takes.
+_THIN = np.array([0, 0.5, 0.9, 1, 1, 0.9, 0.6, 0.3, 0.1, 0, 0, 0, 0])
+_STRIP_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class EyeAnatomy:
+    """One person's eyes. Lengths are in millimetres, lid travel in millimetres a radian."""
+
+    scale: float
+    """Eyeball size over the usual 12 mm radius."""
+    iris_radius: float
+    offset: Array
+    """The centre of rotation from where the corners put it: outward, down, back."""
+    kappa: Array
+    """The optical axis from the line of sight: up, outward, in radians."""
+    upper_gap: float
+    lower_gap: float
+    """From the pupil to each lid, when looking straight ahead."""
+    upper_travel: float
+    lower_travel: float
+    peaks: Array
+    """Exponents that move the widest point of the upper and of the lower lid."""
+    fullness: float
+    thinning: float
+    """How much thinner the lids are than the mesh's, which are 3.5 mm thick."""
+    stretch: Array
+    """How far the inner and the outer corner reach beyond the mesh's."""
+
+    @classmethod
+    def random(cls, rng: Generator) -> "EyeAnatomy":
+        return cls(
+            scale=rng.normal(1, 0.03),
+            iris_radius=rng.normal(5.9, 0.25),
+            offset=rng.normal(0, (0.4, 0.45, 0.7)),
+            kappa=np.radians(rng.normal((-1, 4), (1, 1.3))),
+            upper_gap=np.clip(rng.normal(3.9, 0.85), 2, 5.8),
+            lower_gap=np.clip(rng.normal(5.4, 0.6), 3.8, 6.8),
+            upper_travel=rng.uniform(7.5, 10.5),
+            lower_travel=rng.uniform(2.8, 5),
+            peaks=rng.normal((0.9, 1.15), 0.1),
+            fullness=rng.uniform(0.7, 1.1),
+            thinning=rng.uniform(0.4, 1.8),
+            stretch=rng.uniform((0.5, -0.5), (3, 1.5)),
+        )
+
+
+@dataclass(frozen=True)
+class PosedEye:
+    centre: Array
+    axis: Array
+    """The optical axis."""
+    opening_mm: float
+    strip: Array
+    """(vertices, 6) triangle strip: position, then mm from the upper lid, lower lid, inner corner."""
+
+
+def pose_eye(
+    mesh: HeadMesh, socket: Socket, vertices: Array, eyes: EyeAnatomy,
+    target: Array, squint: float, blink: float,
+) -> PosedEye:  # fmt: skip
+    """Turn one eye toward `target`, and move its lids in `vertices` to match."""
+    inner, outer = vertices[socket.upper[[0, -1]]]
+    side = np.sign(outer[0])
+    front = vertices[np.r_[socket.upper, socket.lower], 2].min()
+    centre = np.array([0.55 * inner[0] + 0.45 * outer[0], (inner[1] + outer[1]) / 2 - 1, front])
+    centre += eyes.offset * (side, 1, 1) + (0, 0, 12.7 * eyes.scale)
+    pitch, yaw = to_angles(unit(target - centre))
+    axis = to_direction(np.array([pitch, yaw]) + eyes.kappa * (1, -side))
+
+    lower = eyes.lower_gap - eyes.lower_travel * pitch - 2.2 * squint
+    upper = -eyes.upper_gap - eyes.upper_travel * pitch * (0.8 if pitch > 0 else 1) + 0.8 * squint
+    upper = min(upper, lower - 3)
+    upper += blink * (lower - upper)
+
+    hinge = vertices[socket.ball].mean(0)
+    across = ((vertices[:, 0] - inner[0]) / (outer[0] - inner[0])).clip(0, 1)
+    corner_line = inner[1] + across * (outer[1] - inner[1] - 1.2 * pitch) - 0.5 * pitch
+    middle = (inner[1] + outer[1]) / 2 - 1.1 * pitch
+    turn = np.zeros(len(vertices))
+    for margin, height, peak in (
+        (socket.upper, upper, eyes.peaks[0] + blink * (eyes.peaks[1] - eyes.peaks[0])),
+        (socket.lower, lower, eyes.peaks[1]),
+    ):
+        arch = np.sin(np.pi * across[margin] ** peak).clip(0) ** eyes.fullness
+        wanted = corner_line[margin] + arch * (centre[1] + height - middle) - hinge[1]
+        _, y, z = (vertices[margin] - hinge).T
+        turn[margin] = np.arcsin((wanted / np.hypot(y, z)).clip(-0.95, 0.95)) - np.arctan2(y, -z)
+
+    ring = mesh.ring[socket.skin].astype(int)
+    follow = _FOLLOW[ring]
+    angle, along = turn[socket.anchor] * follow, across[socket.anchor]
+    x, y, z = (vertices[socket.skin] - hinge).T
+    x = x + side * follow * (eyes.stretch[1] * along**3 - eyes.stretch[0] * (1 - along) ** 3)
+    shrink = 1 - eyes.thinning * _THIN[ring] * np.sin(np.pi * along) / np.hypot(y, z)
+    cos, sin = shrink * np.cos(angle), shrink * np.sin(angle)
+    vertices[socket.skin] = hinge + np.stack([x, y * cos - z * sin, z * cos + y * sin], 1)
+    strip = _strip(vertices[socket.upper], vertices[socket.lower])
+    return PosedEye(centre, axis, lower - upper, strip)
+
+
+def along_margin(margin: Array, shares: Array) -> Array:
+    """Points on a lid margin, at shares of the way from the inner corner to the outer."""
+    reach = np.maximum.accumulate(np.abs(margin[:, 0] - margin[0, 0]))
+    return np.stack([np.interp(shares * reach[-1], reach, axis) for axis in margin.T], 1)
+
+
+def _strip(upper: Array, lower: Array) -> Array:
+    shares = (1 - np.cos(np.linspace(0, np.pi, _STRIP_COLUMNS))) / 2
+    top, bottom = along_margin(upper, shares), along_margin(lower, shares)
+    gap, zero = (bottom - top)[:, 1].clip(0), np.zeros(_STRIP_COLUMNS)
+    inward = np.abs(top[:, 0] - top[0, 0])
+    # The strip reaches a little under both lids, so that no crack shows between them.
+    tuck = np.array([0, 0.4, 0.15])
+    rows = (
+        np.c_[top + tuck * (1, -1, 1), zero, gap, inward],
+        np.c_[bottom + tuck, gap, zero, inward],
+    )
+    return np.stack(rows, 1).reshape(-1, 6)

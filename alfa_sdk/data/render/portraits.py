@@ -1,0 +1,49 @@
+"""Training pictures: random people, poses and rooms, through a camera that points at the face."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from alfa_runtime.angles import to_direction, unit
+from alfa_sdk.data.render.person import Person
+from alfa_sdk.data.render.renderer import Renderer
+from alfa_sdk.data.render.shot import Pose, Room, head_rotation, random_expression
+from alfa_sdk.data.renders import PORTRAIT_PX, Portrait
+
+PICTURES_A_PERSON = 5
+_PIXELS_A_MM = 1.7
+
+
+def portraits(renderer: Renderer, seed: int, person_number: int) -> Iterator[Portrait]:
+    """The pictures of one person, which depend on nothing but the two numbers."""
+    rng = np.random.default_rng([seed, person_number])
+    person = Person.random(renderer.mesh, rng)
+    for _ in range(PICTURES_A_PERSON):
+        pose = _random_pose(rng)
+        focal = _PIXELS_A_MM * pose.position[2]
+        face_x, face_y, _ = _PIXELS_A_MM * pose.rotation @ (0, 30, 0)
+        middle = PORTRAIT_PX / 2
+        camera = np.array([[focal, 0, middle - face_x], [0, focal, middle - face_y], [0, 0, 1]])
+        render = renderer.draw(person, Room.random(rng, renderer.size), pose, camera)
+        projected = render.landmarks_mm @ camera.T
+        yield Portrait(
+            image=render.image,
+            camera=camera,
+            landmarks=projected[:, :2] / projected[:, 2:],
+            direction=unit(pose.target - render.landmarks_mm[:4].mean(0)),
+            opening_mm=render.opening_mm,
+        )
+
+
+def _random_pose(rng: Generator) -> Pose:
+    spread = (13, 14, 5) if rng.random() < 0.6 else (20, 32, 8)
+    limits = np.array([42, 70, 25])
+    head = np.radians(np.clip(rng.normal((2, 0, 0), spread), -limits, limits))
+    rotation = head_rotation(*head)
+    position = np.array([0, 0, np.exp(rng.uniform(np.log(240), np.log(1300)))])
+    eyes = np.radians([rng.triangular(-50, -6, 30), rng.triangular(-44, 0, 44)])
+    target = position + rotation @ to_direction(eyes) * position[2] * rng.uniform(1, 2)
+    actions, squint = random_expression(rng)
+    blink = rng.uniform(0.75, 1) if rng.random() < 0.05 else rng.normal(0, 0.06)
+    return Pose(rotation, position, target, actions, squint, blink)
