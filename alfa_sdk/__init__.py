@@ -1,0 +1,19 @@
+"""The training side of Alfa: fit a person, train a model, export a bundle."""
+
+from typing import TYPE_CHECKING
+
+from alfa_runtime import AlfaError, Camera, Profile, Report, Screen
+
+if TYPE_CHECKING:
+    from alfa_sdk.personalizer import Personalizer
+
+__all__ = ["AlfaError", "Camera", "Personalizer", "Profile", "Report", "Screen"]
+
+
+def __getattr__(name: str) -> object:
+    """Torch is imported only when it is needed, so that `alfa run` and `alfa --help` start fast."""
+    if name != "Personalizer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from alfa_sdk.personalizer import Personalizer
+
+    return Personalizer

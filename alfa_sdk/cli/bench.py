@@ -1,0 +1,29 @@
+from typing import Annotated
+
+import typer
+
+from alfa_runtime import bench as timing
+from alfa_runtime.bundle import Bundle
+from alfa_runtime.cli import shell
+from alfa_runtime.cli.bench import FramesOption, SourceOption
+
+
+def bench(
+    bundle: shell.BundleArgument,
+    source: SourceOption = None,
+    frames: FramesOption = 300,
+    backend: shell.BackendOption = "auto",
+    baseline: Annotated[
+        bool, typer.Option("--baseline", help="Time the paper's network and fit in PyTorch too.")
+    ] = False,
+    as_json: shell.JsonOption = False,
+) -> None:
+    """Measure a bundle's speed and memory."""
+    figures = timing.bench(bundle, source, frames, backend)
+    if baseline:
+        # Imported only now, so that torch is not in the memory measured above.
+        from alfa_sdk.face.baseline import fit_speedup, network_speedup
+        from alfa_sdk.face.model import FaceModel
+
+        figures |= network_speedup(Bundle(bundle)) | fit_speedup(FaceModel.load())
+    shell.show(figures, as_json)

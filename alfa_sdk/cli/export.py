@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alfa_runtime.cli import shell
+from alfa_runtime.errors import AlfaError
+
+
+def export(
+    out: Annotated[Path, typer.Option(help="The bundle's folder.")],
+    model: Annotated[
+        Path | None, typer.Argument(help="A model file; else the embedded one.")
+    ] = None,
+    profile: shell.ProfileOption = None,
+    precision: Annotated[
+        str | None, typer.Option(help="fp32 or int8; else the faster, if it passes the check.")
+    ] = None,
+    target: Annotated[str, typer.Option(help="onnx.")] = "onnx",
+    calibration: Annotated[
+        Path | None, typer.Option(help="Photos or a video of faces, to calibrate int8 on too.")
+    ] = None,
+) -> None:
+    """Write a bundle that streams without torch."""
+    if target != "onnx":
+        raise AlfaError(f"there is no target called {target}. Use onnx.")
+    from alfa_sdk.personalizer import Personalizer
+
+    shell.say("Exporting and checking; this takes some seconds.")
+    manifest = Personalizer(model).export(
+        out, profile=profile, precision=precision, calibration=calibration
+    )
+    parity = manifest.parity
+    print(
+        f"Wrote {out} in {manifest.precision}. On rendered probes it is {parity.mean_deg:.2f} deg "
+        f"from its model on average, and {parity.max_deg:.2f} deg at most."
+    )

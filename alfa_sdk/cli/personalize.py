@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alfa_runtime.cli import shell
+from alfa_runtime.errors import AlfaError
+
+
+def personalize(
+    photos: Annotated[list[Path], typer.Argument(help="A folder, a video, or some photos.")],
+    out: Annotated[Path, typer.Option(help="The profile to write, such as me.alfa.")],
+    model: Annotated[Path | None, typer.Option(help="A model file; else the embedded one.")] = None,
+    targets: Annotated[Path | None, typer.Option(help="A CSV of file,x,y: the dots.")] = None,
+    camera: shell.CameraOption = None,
+    screen: shell.ScreenOption = None,
+    mirrored: shell.MirroredOption = False,
+) -> None:
+    """Fit a profile to one person. Labels are used only with --targets."""
+    if out.exists() and out.suffix.lower() != ".alfa":
+        raise AlfaError(f"{out} exists, and is not a profile. Give a name that ends in .alfa.")
+    from alfa_sdk.personalizer import Personalizer
+
+    profile = Personalizer(model, progress=True).fit(
+        photos if len(photos) > 1 else photos[0],
+        targets=targets, camera=camera, screen=screen, mirrored=mirrored,
+    )  # fmt: skip
+    profile.save(out)
+    print(profile.report)

@@ -1,0 +1,49 @@
+"""What real light, lenses and sensors do to a picture, at random. It keeps a network trained on
+renders from leaning on how clean they are."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from alfa_runtime.arrays import Array, Image
+
+
+def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
+    """`coarsest` is the most by which the resolution may drop."""
+    height, width = image.shape[:2]
+    size = width, height
+
+    def field(columns: int, rows: int, channels: int = 3) -> Array:
+        coarse = rng.standard_normal((rows, columns, channels), np.float32)
+        return cv2.resize(np.broadcast_to(coarse, (rows, columns, 3)).copy(), size)
+
+    image = image.copy()
+    for _ in range(rng.poisson(0.3)):
+        ends = rng.uniform(-0.2, 1.2, (2, 2)) * size
+        colour = rng.uniform(0, 230) * rng.uniform(0.6, 1, 3)
+        thickness = 1 + int(0.2 * height * rng.random() ** 3)
+        cv2.line(image, *ends.astype(int).tolist(), colour.tolist(), thickness, cv2.LINE_AA)
+
+    curve = (np.arange(256) / 255) ** np.exp(rng.normal(0, 0.28))
+    curve += rng.normal(0, 0.04) * np.sin(2 * np.pi * curve)
+    pixels = cv2.LUT(image, (255 * curve).astype(np.float32))
+    saturation = 0 if rng.random() < 0.08 else rng.uniform(0.4, 1.6)
+    mixing = saturation * (np.eye(3) + rng.normal(0, 0.04, (3, 3))) + (1 - saturation) / 3
+    exposure = np.exp(np.clip(rng.normal(-0.05, 0.3), -1, 0.35) + rng.normal(0, 0.06, (3, 1)))
+    pixels = cv2.transform(pixels, mixing * exposure)
+    shading = 1 + rng.uniform(0, 0.2) * field(4, 3, 1) + rng.uniform(0, 0.07) * field(14, 9, 1)
+    pixels *= shading + rng.uniform(0, 0.03) * field(20, 12)
+
+    drop = coarsest ** (rng.random() ** 1.7)
+    if drop > 1.1:
+        pixels = cv2.resize(pixels, None, fx=1 / drop, fy=1 / drop, interpolation=cv2.INTER_AREA)
+    if rng.random() < 0.6:
+        soft = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.5, 1.4), sigmaY=rng.uniform(0.5, 1.4))
+        pixels += rng.uniform(-1, 1.2) * (pixels - soft)
+    grain = rng.random(pixels.shape, np.float32) - 0.5
+    pixels += 24 * rng.random() ** 2.5 * (grain if rng.random() < 0.5 else grain[..., :1])
+    image = pixels.clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.4:
+        jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))])[1]
+        image = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+    return cv2.resize(image, size)

@@ -1,0 +1,109 @@
+"""The face model's file: factored weights, and what is known about them."""
+
+import hashlib
+from copy import deepcopy
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from alfa_runtime.arrays import Array
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.normalise import Normalisation
+from alfa_runtime.files import PathLike
+from alfa_runtime.profile import CORRECTION, Profile, mixing_name
+from alfa_runtime.records import Record
+from alfa_runtime.tensor_file import read_tensors, write_tensors
+from alfa_sdk.adapter import Factored, factor, mix
+from alfa_sdk.adapter.factored import layers_of
+from alfa_sdk.face.networks import GazeNet, convolutions
+
+ASSETS = Path(str(files("alfa_sdk") / "assets"))
+
+
+class FaceConfig(Record):
+    format_version: Literal[1] = 1
+    kind: Literal["face"] = "face"
+    rank: PositiveInt
+    normalisation: Normalisation
+    origin: str
+    licence: str
+
+
+class Corrected(nn.Module):
+    """A gaze network, then a person's output correction."""
+
+    correction: Tensor
+
+    def __init__(self, network: nn.Module, correction: Tensor) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer(CORRECTION, correction)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        angles = self.network(patches)
+        with_one = torch.cat([angles, torch.ones_like(angles[:, :1])], 1)
+        return angles + (with_one[:, None] * self.correction).sum(2)
+
+
+def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
+    """Matrices are stored in half precision. Batch norms are not: their variances can be tiny."""
+    tensors = {name: t.half() if t.ndim > 1 else t for name, t in network.state_dict().items()}
+    write_tensors(path, "model", config, {name: t.numpy() for name, t in tensors.items()})
+
+
+@dataclass(frozen=True)
+class FaceModel:
+    config: FaceConfig
+    hash: str
+    """Of the weights and the normalisation: all that a profile depends on."""
+    network: GazeNet
+    """With its batch norms folded. Copy it to change it."""
+
+    @classmethod
+    def load(cls, path: PathLike | None = None) -> "FaceModel":
+        """With no path, the model that ships in the package."""
+        path = ASSETS / "face.safetensors" if path is None else path
+        cure = "Make one with alfa train, or leave it out to use the embedded model."
+        config, tensors = read_tensors(path, "model", FaceConfig, cure)
+        with torch.random.fork_rng([]):
+            network = factor(GazeNet(), config.rank, convolutions, svd=False)
+        try:
+            network.load_state_dict({name: torch.from_numpy(t) for name, t in tensors.items()})
+        except RuntimeError as error:
+            raise AlfaError(
+                f"{path} is damaged: its layers do not fit its config. {cure}"
+            ) from error
+        view = config.normalisation
+        numbers = [view.width, view.height, view.focal_px, view.distance_mm, view.eye_row]
+        digest = hashlib.sha256(np.array(numbers, "<f8").tobytes())
+        for name in sorted(tensors):
+            digest.update(tensors[name].tobytes())
+        network.fold_norms().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return cls(config, digest.hexdigest(), network)
+
+    def person(self, profile: Profile | None = None) -> dict[str, Array]:
+        """A profile's tensors, checked against this model; with None, the zeros that change nothing."""
+        layers = layers_of(self.network, Factored)
+        shapes = {mixing_name(name): (layer.rank, layer.rank) for name, layer in layers.items()}
+        shapes[CORRECTION] = (2, 3)
+        if profile:
+            return profile.tensors_for(self.hash, shapes)
+        return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+
+    def personalised(self, profile: Profile | None = None) -> Corrected:
+        """A copy of the network, with the profile merged in."""
+        person = {name: torch.from_numpy(tensor) for name, tensor in self.person(profile).items()}
+        mixings = {name: person[mixing_name(name)] for name in layers_of(self.network, Factored)}
+        return Corrected(mix(deepcopy(self.network), mixings), person[CORRECTION])
+
+
+@torch.no_grad()
+def answers(network: nn.Module, patches: Array) -> Array:
+    """(n, 2) angles for any number of patches, a few at a time."""
+    return torch.cat([network(batch) for batch in torch.from_numpy(patches).split(16)]).numpy()

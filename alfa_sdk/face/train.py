@@ -1,0 +1,136 @@
+"""Training the gaze network and the landmark network on rendered portraits."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from alfa_runtime.angles import error_deg
+from alfa_runtime.face.landmarks import MEAN_FACE_MM
+from alfa_runtime.face.normalise import Normalisation
+from alfa_sdk.adapter import factor, multiply_out
+from alfa_sdk.data.renders import Portrait, Renders
+from alfa_sdk.face.examples import Example, gaze_example, landmark_example
+from alfa_sdk.face.export import export_landmarks
+from alfa_sdk.face.fit import label_loss
+from alfa_sdk.face.model import FaceConfig, FaceModel, save_model
+from alfa_sdk.face.networks import GazeNet, LandmarkNet, convolutions
+from alfa_sdk.face.resnet import ResNet
+from alfa_sdk.training import Stage, checkpoints_for, train_stage
+
+IMAGENET = "timm/resnet18.tv_in1k"
+_LANDMARK_RANK = 48
+
+Network = TypeVar("Network", bound=ResNet)
+Maker = Callable[[Portrait, Generator | None], Example | None]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int
+    batch: int = 48
+    imagenet: bool = True
+    """Whether to start from ImageNet weights, which are downloaded."""
+    seed: int = 0
+
+
+def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int) -> float:
+    """Train dense, factor, train again and save. Returns the error on unseen people, in degrees."""
+    training, validation = Renders.split(data)
+    view = Normalisation()
+    maker = partial(gaze_example, view)
+    batch = partial(_batch, training, maker, recipe)
+    network = _started(GazeNet, recipe)
+    dense = Stage("dense", recipe.steps // 6, 6e-4)
+    factored = Stage("factored", recipe.steps - dense.steps, 6e-4)
+    origin = f"{recipe.steps} steps of {recipe.batch} from {len(training)} rendered faces, at rank "
+    origin += f"{rank}, seed {recipe.seed}, from {IMAGENET if recipe.imagenet else 'scratch'}"
+    with checkpoints_for(out, origin) as checkpoints:
+        train_stage(network, dense, batch, label_loss, checkpoints)
+        # A layer no wider than the rank loses nothing to the SVD, and trains faster in one piece.
+        multiply_out(factor(network, rank, convolutions), all_layers=False)
+        train_stage(
+            network, factored, lambda step: batch(dense.steps + step), label_loss, checkpoints
+        )
+        # Alfa expects an orthonormal U_d and slices in order of energy, which training has undone.
+        factor(multiply_out(network), rank, convolutions)
+        licence = f"Apache-2.0; {IMAGENET} is BSD-3-Clause" if recipe.imagenet else "Apache-2.0"
+        save_model(
+            out, network, FaceConfig(rank=rank, normalisation=view, origin=origin, licence=licence)
+        )
+
+    saved = FaceModel.load(out).network
+    errors = [error_deg(saved(x).numpy(), y.numpy()) for x, y in _all(validation, maker)]
+    return float(np.concatenate(errors).mean())
+
+
+def train_landmarks(data: Path, out: Path, recipe: Recipe) -> float:
+    """Train and export. Returns the eye corners' error on unseen people, in pixels of the crop."""
+    training, validation = Renders.split(data)
+    network = factor(_started(LandmarkNet, recipe), _LANDMARK_RANK, _wide_convolutions)
+    batch = partial(_batch, training, landmark_example, recipe)
+    stage = Stage("landmarks", recipe.steps, 1.5e-3)
+    with checkpoints_for(out, f"{recipe} on {len(training)} rendered faces") as checkpoints:
+        train_stage(network, stage, batch, _landmark_loss, checkpoints)
+        export_landmarks(network, out)
+    misses = [(network(x)[0].detach() - y)[:, :4] for x, y, _ in _all(validation, landmark_example)]
+    return float(torch.cat(misses).norm(dim=2).mean())
+
+
+def _wide_convolutions(name: str, layer: nn.Module) -> bool:
+    return name.startswith(("layer2", "layer3")) and "conv" in name
+
+
+def _landmark_loss(network: LandmarkNet, crops: Tensor, points: Tensor, flags: Tensor) -> Tensor:
+    found, logits = network(crops)
+    present = flags[:, :1]
+    weights = points.new_ones(len(MEAN_FACE_MM))
+    weights[:4], weights[-3:] = 2.5, 0.4  # The eyes matter most; chin and ears are vague.
+    misses = (found - points).abs().sum(2) * weights * present
+    counted = torch.cat([torch.ones_like(present), present], 1)
+    return misses.mean() + 3 * functional.binary_cross_entropy_with_logits(logits, flags, counted)
+
+
+def _started(kind: type[Network], recipe: Recipe) -> Network:
+    torch.manual_seed(recipe.seed)
+    network = kind()
+    if recipe.imagenet:
+        from huggingface_hub import hf_hub_download
+
+        weights = load_file(hf_hub_download(IMAGENET, "model.safetensors"))
+        weights["conv1.weight"] = weights["conv1.weight"].flip(1)  # RGB to BGR
+        del weights["fc.weight"], weights["fc.bias"]
+        network.load_state_dict(weights, strict=False)
+    for layer in network.children():
+        if isinstance(layer, nn.Linear):
+            nn.init.normal_(layer.weight, std=0.002)
+            nn.init.zeros_(layer.bias)
+    return network
+
+
+def _batch(renders: Renders, maker: Maker, recipe: Recipe, step: int) -> list[Tensor]:
+    rng = np.random.default_rng([recipe.seed, step])
+    examples: list[Example] = []
+    while len(examples) < recipe.batch:
+        if example := maker(renders[int(rng.integers(len(renders)))], rng):
+            examples.append(example)
+    return _stacked(examples)
+
+
+def _all(renders: Renders, maker: Maker) -> Iterator[list[Tensor]]:
+    examples = filter(None, (maker(renders[index], None) for index in range(len(renders))))
+    while some := list(islice(examples, 32)):
+        yield _stacked(some)
+
+
+def _stacked(examples: list[Example]) -> list[Tensor]:
+    return [torch.from_numpy(np.stack(column)) for column in zip(*examples, strict=True)]
