@@ -98,7 +98,7 @@ class Personalizer:
         precision: str | None = None,
         calibration: Photos | None = None,
     ) -> Manifest:
-        """Write a bundle, in "fp32", "int8" or, by default, the faster if it passes the parity check.
+        """Write a bundle, in "fp32", "int8" or, by default, the faster that passes the check.
 
         int8 is calibrated on rendered faces, and on those of `calibration`, which are not stored.
         """

@@ -10,7 +10,7 @@ _COLUMNS = ("file", "x", "y")
 
 
 def read_targets(path: PathLike) -> dict[str, tuple[float, float]]:
-    """File names and their (x, y). Whatever stands above the header, and empty rows, are passed over."""
+    """File names and their (x, y). Lines above the header, and empty rows, are passed over."""
     try:
         lines = read_file(path).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:

@@ -19,20 +19,20 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
 
     image = image.copy()
     for _ in range(rng.poisson(0.3)):
-        ends = rng.uniform(-0.2, 1.2, (2, 2)) * size
+        start, end = (rng.uniform(-0.2, 1.2, (2, 2)) * size).astype(int).tolist()
         colour = rng.uniform(0, 230) * rng.uniform(0.6, 1, 3)
         thickness = 1 + int(0.2 * height * rng.random() ** 3)
-        cv2.line(image, *ends.astype(int).tolist(), colour.tolist(), thickness, cv2.LINE_AA)
+        cv2.line(image, start, end, colour.tolist(), thickness, cv2.LINE_AA)
 
     curve = (np.arange(256) / 255) ** np.exp(rng.normal(0, 0.28))
     curve += rng.normal(0, 0.04) * np.sin(2 * np.pi * curve)
-    pixels = cv2.LUT(image, (255 * curve).astype(np.float32))
+    pixels: Array = cv2.LUT(image, (255 * curve).astype(np.float32))
     saturation = 0 if rng.random() < 0.08 else rng.uniform(0.4, 1.6)
     mixing = saturation * (np.eye(3) + rng.normal(0, 0.04, (3, 3))) + (1 - saturation) / 3
     exposure = np.exp(np.clip(rng.normal(-0.05, 0.3), -1, 0.35) + rng.normal(0, 0.06, (3, 1)))
     pixels = cv2.transform(pixels, mixing * exposure)
     shading = 1 + rng.uniform(0, 0.2) * field(4, 3, 1) + rng.uniform(0, 0.07) * field(14, 9, 1)
-    pixels *= shading + rng.uniform(0, 0.03) * field(20, 12)
+    pixels = pixels * (shading + rng.uniform(0, 0.03) * field(20, 12))
 
     drop = coarsest ** (rng.random() ** 1.7)
     if drop > 1.1:
@@ -40,7 +40,7 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
     if rng.random() < 0.6:
         soft = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.5, 1.4), sigmaY=rng.uniform(0.5, 1.4))
         pixels += rng.uniform(-1, 1.2) * (pixels - soft)
-    grain = rng.random(pixels.shape, np.float32) - 0.5
+    grain: Array = rng.random(pixels.shape, np.float32) - 0.5
     pixels += 24 * rng.random() ** 2.5 * (grain if rng.random() < 0.5 else grain[..., :1])
     image = pixels.clip(0, 255).astype(np.uint8)
     if rng.random() < 0.4:

@@ -25,7 +25,7 @@ _PROBES = 16
 
 
 def sample_patches(view: Normalisation) -> tuple[Array, Array]:
-    """Rendered patches of different people: to calibrate on, clean and degraded; and to probe with."""
+    """Rendered patches to calibrate on, clean and degraded; and other people's, to probe with."""
     renders, rng = Renders([ASSETS / "portraits.safetensors"]), np.random.default_rng(0)
 
     def patches(numbers: range, *generators: np.random.Generator | None) -> Array:
@@ -73,7 +73,7 @@ def _deployed(
     network = deepcopy(model.network)
     layers = layers_of(network, Factored)
     for name, layer in layers.items():
-        layer.up += layer.up @ torch.from_numpy(person[mixing_name(name)])
+        layer.up.add_(layer.up @ torch.from_numpy(person[mixing_name(name)]))
     ranges = _ranges(network, patches)
 
     slots = []

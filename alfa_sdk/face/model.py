@@ -88,7 +88,7 @@ class FaceModel:
         return cls(config, digest.hexdigest(), network)
 
     def person(self, profile: Profile | None = None) -> dict[str, Array]:
-        """A profile's tensors, checked against this model; with None, the zeros that change nothing."""
+        """A profile's tensors, checked against this model; with None, zeros: no change."""
         layers = layers_of(self.network, Factored)
         shapes = {mixing_name(name): (layer.rank, layer.rank) for name, layer in layers.items()}
         shapes[CORRECTION] = (2, 3)

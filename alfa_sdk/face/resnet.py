@@ -62,7 +62,7 @@ class ResNet(nn.Module):
                 assert module.running_mean is not None
                 scale = module.weight * (module.running_var + module.eps).rsqrt()
                 weight = layer.get_parameter("up" if isinstance(layer, Factored) else "weight")
-                weight *= scale.view(-1, *[1] * (weight.ndim - 1))
+                weight.mul_(scale.view(-1, *[1] * (weight.ndim - 1)))
                 layer.bias = nn.Parameter(module.bias - scale * module.running_mean)
                 self.set_submodule(name, nn.Identity())
             elif isinstance(module, Factored | nn.Conv2d) and not name.endswith(".base"):

@@ -66,7 +66,8 @@ def film(path: Path, source: Source) -> Iterator[Callable[[Image], None]]:
         raise AlfaError(
             f"cannot write the overlay to {path}. Use .mp4 or, for one photo, .png or .jpg."
         )
-    writer, size = cv2.VideoWriter(), []
+    writer = cv2.VideoWriter()
+    size: list[int] = []
     with staged(path) as draft:
 
         def write(image: Image) -> None:

@@ -24,7 +24,7 @@ def faces_in(frame: Frame, tracker: FaceGaze) -> list[Face]:
 
 
 def stream(tracker: FaceGaze, source: str, out: str, overlay: Path | None) -> tuple[int, int]:
-    """Returns how many frames were read, and how many had a face. Ctrl-C ends it, keeping the output."""
+    """Returns the count of frames, and of those with a face. Ctrl-C ends it, keeping the output."""
     if overlay and overlay.resolve() == Path(source).resolve():
         raise AlfaError(f"the overlay would replace {source} itself. Give it another name.")
     opened = open_source(source)

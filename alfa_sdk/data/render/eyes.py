@@ -69,7 +69,7 @@ class PosedEye:
     """The optical axis."""
     opening_mm: float
     strip: Array
-    """(vertices, 6) triangle strip: position, then mm from the upper lid, lower lid, inner corner."""
+    """(vertices, 6) triangle strip: position, then mm from each lid and the inner corner."""
 
 
 def pose_eye(

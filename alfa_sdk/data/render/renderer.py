@@ -38,8 +38,9 @@ class Renderer:
         gl.gc_mode = "auto"
         gl.front_face = "cw"
         gl.enable(moderngl.DEPTH_TEST | moderngl.BLEND)
-        gl.blend_func = (
-            moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA,
+        gl.blend_func = (  # type: ignore[assignment]
+            moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA,
+            moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA,
         )  # fmt: skip
         self._programs = {name: self._compile(name) for name in ("shadow", "skin", "eye", "strand")}
         self._frame = gl.framebuffer(gl.renderbuffer(size), gl.depth_renderbuffer(size))

@@ -23,7 +23,7 @@ LAPTOP = Screen(
 def sitting(
     renderer: Renderer, person: Person, rng: Generator, dots: Array, distance_mm: float
 ) -> Iterator[Image]:
-    """A frame for each of (n, 2) dots on the laptop. The head drifts, and turns a little to each."""
+    """A frame for each of (n, 2) dots on the laptop. The head drifts, and turns to each."""
     room = Room.random(rng, renderer.size)
     seat = distance_mm * np.array([rng.normal(0, 0.05), rng.normal(-0.04, 0.04), 1])
     facing = to_angles(LAPTOP.to_camera(np.array([0.5, 0.1])) - seat) + rng.normal(0, (0.1, 0.05))

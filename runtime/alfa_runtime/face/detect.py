@@ -13,7 +13,7 @@ from alfa_runtime.face.landmarks import Crop
 Detector = Callable[[Image], list[Crop]]
 
 _LONG_SIDES_PX = (480, 200)
-"""The sizes at which a frame is searched. The second, for close faces, is tried if the first fails."""
+"""The sizes at which a frame is searched, until one finds a face. The second is for close ones."""
 _LEAST_SCORE = 60
 
 

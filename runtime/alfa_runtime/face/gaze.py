@@ -73,7 +73,7 @@ class FaceGaze:
         self._time_s = 0.0
 
     def __call__(self, frame: Image, time_s: float | None = None) -> list[Face]:
-        """The faces in the next frame; [] if nobody is there. Frames with no time are 1/30 s apart."""
+        """The faces in the next frame, or []. Frames with no time are 1/30 s apart."""
         if (network := self._network) is None:
             raise AlfaError("this FaceGaze is closed. Open another.")
         image = as_bgr(frame, self._color, self.mirrored)

@@ -12,7 +12,7 @@ _BOX, _ARROW = (230, 230, 230), (60, 220, 255)
 
 
 def draw_faces(frame: Image, faces: list[Face], tracker: FaceGaze) -> Image:
-    """A copy of `frame` with each face's box and, unless it blinks, an arrow from between the eyes."""
+    """A copy of `frame` with each face's box and, unless it blinks, an arrow from the eyes."""
     picture, camera = frame.copy(), camera_for(frame, tracker.camera)
     for face in faces:
         left, top, width, height = map(round, face.box)

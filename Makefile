@@ -1,0 +1,32 @@
+PYTHON ?= python3
+INSTALL = -m pip install --quiet --disable-pip-version-check
+RUNTIME_FILES = $(shell find runtime/alfa_runtime -type f -not -name '*.pyc')
+
+.PHONY: demo test lint
+
+demo: .venv/.installed
+	.venv/bin/alfa demo
+
+test: .venv/.installed-dev .venv-runtime/.installed
+	.venv/bin/python -m pytest
+
+lint: .venv/.installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python $(INSTALL) -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	.venv/bin/python $(INSTALL) -c constraints.txt -e '.[dev,render]'
+	touch $@
+
+# A device: the runtime alone. OpenCV 4 lets the tests run the detector of macOS and Arm too.
+.venv-runtime/.installed: runtime/pyproject.toml $(RUNTIME_FILES)
+	$(PYTHON) -m venv --clear .venv-runtime
+	.venv-runtime/bin/python $(INSTALL) './runtime[cpu]' 'opencv-python-headless<5'
+	rm -rf runtime/build
+	touch $@

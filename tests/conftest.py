@@ -1,0 +1,104 @@
+import sys
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pytest
+
+from alfa_runtime.sources import read_photo
+from alfa_sdk import Personalizer
+from alfa_sdk.cli import main
+from samples import CALIBRATION, CAMERA, SCREEN
+
+
+@pytest.fixture(scope="session")
+def personalizer():
+    return Personalizer()
+
+
+@pytest.fixture(scope="session")
+def profile(personalizer):
+    """The demo's person, fitted with labels."""
+    targets = CALIBRATION / "targets.csv"
+    return personalizer.fit(CALIBRATION, targets=targets, screen=SCREEN, camera=CAMERA)
+
+
+@pytest.fixture(scope="session")
+def profile_file(profile, tmp_path_factory):
+    path = tmp_path_factory.mktemp("profile") / "me.alfa"
+    profile.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def bundle(personalizer, tmp_path_factory):
+    """The default export, with no profile."""
+    folder = tmp_path_factory.mktemp("plain") / "bundle"
+    personalizer.export(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def personal_bundle(personalizer, profile, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("personal") / "bundle"
+    personalizer.export(folder, profile=profile, precision="fp32")
+    return folder
+
+
+@pytest.fixture
+def face():
+    return read_photo(CALIBRATION / "02.jpg")
+
+
+@pytest.fixture
+def wall(face):
+    return np.full_like(face, 128)
+
+
+@pytest.fixture
+def two_faces(face):
+    return np.hstack([face[:, 140:500]] * 2)
+
+
+@pytest.fixture
+def video(tmp_path):
+    """Writes frames to a video at 25 FPS."""
+
+    def write(frames, name="clip.mp4", codec="mp4v"):
+        path = tmp_path / name
+        writer = cv2.VideoWriter(
+            str(path), cv2.VideoWriter.fourcc(*codec), 25, frames[0].shape[1::-1]
+        )
+        for frame in frames:
+            writer.write(frame)
+        writer.release()
+        return path
+
+    return write
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    def refused(self, cause):
+        """Whether it ended as a user's mistake must: one line, and exit status 2."""
+        last = self.err.splitlines()[-1]
+        one_line = last.startswith("error: ") and "Traceback" not in self.err
+        return self.status == 2 and one_line and cause in last
+
+
+@pytest.fixture
+def alfa(monkeypatch, capfd):
+    """Runs the command line in this process, which spares each call the import of torch."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "argv", ["alfa", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ran(ended.value.code, *capfd.readouterr())
+
+    return run

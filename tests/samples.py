@@ -1,0 +1,13 @@
+"""Where the tests' inputs are."""
+
+from pathlib import Path
+
+from alfa_sdk.demo import SAMPLE
+
+ROOT = Path(__file__).parents[1]
+CALIBRATION, TEST = SAMPLE / "calibration", SAMPLE / "test"
+CAMERA, SCREEN = SAMPLE / "camera.json", SAMPLE / "screen.json"
+GEOMETRY = ("--camera", CAMERA, "--screen", SCREEN)
+
+REAL = ROOT.parent / "shared" / "data" / "faces"
+"""Other people's recordings, which are not part of the repository."""

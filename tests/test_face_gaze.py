@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from alfa_runtime import AlfaError, FaceGaze
+from alfa_runtime.angles import error_deg, to_direction
+from alfa_sdk.face.evaluate import labelled_photos
+from samples import CAMERA, SCREEN, TEST
+
+
+@pytest.fixture
+def tracker(bundle):
+    with FaceGaze(bundle) as opened:
+        yield opened
+
+
+def apart_deg(first, second):
+    return error_deg((first.pitch, first.yaw), (second.pitch, second.yaw))
+
+
+def test_the_pointer_lands_near_each_dot(personal_bundle):
+    tracker = FaceGaze(personal_bundle, camera=CAMERA, screen=SCREEN)
+    for photo in labelled_photos(TEST):
+        (face,) = tracker(photo.read())
+        assert face.screen_point == pytest.approx(photo.target, abs=0.15)
+        np.testing.assert_allclose(face.direction, to_direction(np.array([face.pitch, face.yaw])))
+        assert face.origin[2] == pytest.approx(450, rel=0.15)
+        assert (face.track_id, face.blinking) == (0, False)
+
+
+def test_nobody_there(tracker, face, wall):
+    noise = np.random.default_rng(0).integers(0, 256, face.shape, np.uint8)
+    for empty in (wall, noise, wall[:1, :1], wall[:2], 0 * wall):
+        assert len(tracker(face)) == 1
+        assert tracker(empty) == []
+
+
+def test_faces_keep_their_numbers_as_they_move(tracker, two_faces):
+    first = tracker(two_faces)
+    assert [face.track_id for face in first] == [0, 1]
+    assert first[0].screen_point is None
+    for shift in range(4, 44, 4):
+        faces = tracker(np.roll(two_faces, shift, 1))
+    for before, after in zip(first, faces, strict=True):
+        assert after.track_id == before.track_id
+        assert after.box[0] - before.box[0] == pytest.approx(40, abs=5)
+
+
+def test_a_newcomer_is_found_within_a_second(tracker, two_faces):
+    alone = two_faces.copy()
+    alone[:, 360:] = cv2.blur(alone[:, 360:], (151, 151))
+    assert len(tracker(alone, time_s=0)) == 1
+    assert len(tracker(two_faces, time_s=1)) == 2
+
+
+def test_rgb_and_mirrored_frames_give_the_same_gaze(bundle, tracker, face):
+    (plain,) = tracker(face)
+    (other,) = FaceGaze(bundle, color="rgb", mirrored=True)(face[:, ::-1, ::-1])
+    assert (other.pitch, other.yaw) == (plain.pitch, plain.yaw)
+    assert other.box[0] + other.box[2] == pytest.approx(639 - plain.box[0])
+
+
+@pytest.mark.parametrize("scale", [0.75, 3, 6])
+def test_any_size_of_frame(bundle, face, scale):
+    (plain,) = FaceGaze(bundle, camera=CAMERA)(face)
+    (other,) = FaceGaze(bundle, camera=CAMERA)(cv2.resize(face, None, fx=scale, fy=scale))
+    assert apart_deg(plain, other) < 2
+    np.testing.assert_allclose(other.origin, plain.origin, atol=8)
+
+
+def test_switching_there_and_back(tracker, profile_file, face):
+    def look():
+        tracker.reset()
+        return tracker(face)[0]
+
+    plain = look()
+    tracker.use_profile(profile_file)
+    assert apart_deg(look(), plain) > 0.5
+    tracker.use_profile(None)
+    assert apart_deg(look(), plain) == 0
+
+
+def test_a_refused_profile_leaves_the_stream_running(tracker, profile, face, tmp_path):
+    replace(profile, model_hash="0" * 64).save(tmp_path / "other.alfa")
+    with pytest.raises(AlfaError, match=r"other\.alfa was fitted on another model"):
+        tracker.use_profile(tmp_path / "other.alfa")
+    assert len(tracker(face)) == 1
+
+
+def test_misuse(bundle, tracker, face):
+    with pytest.raises(AlfaError, match="no backend called tpu"):
+        FaceGaze(bundle, backend="tpu")
+    with pytest.raises(AlfaError, match="uint8"):
+        tracker(face / 255)
+    tracker.close()
+    with pytest.raises(AlfaError, match="closed"):
+        tracker(face)

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from alfa_runtime import AlfaError, Camera, Profile, Screen
+from alfa_runtime.sources import photos_in, read_photo
+from alfa_sdk import personalizer as module
+from alfa_sdk.data.targets import read_targets
+from alfa_sdk.face.evaluate import labelled_photos, model_rays, score
+from alfa_sdk.face.fit import unlabelled_objection
+from samples import CALIBRATION, CAMERA, SCREEN, TEST
+
+PATHS = photos_in(CALIBRATION)
+TARGETS = read_targets(CALIBRATION / "targets.csv")
+DOTS = list(TARGETS.values())
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """For tests of what goes into a fit, not of how good it is."""
+    for name in ("LABELLED", "UNLABELLED"):
+        monkeypatch.setattr(module, name, replace(getattr(module, name), steps=2, batch=2))
+
+
+def error(personalizer, profile):
+    photos = labelled_photos(TEST)
+    rays = model_rays(personalizer.model, profile, photos, Camera.load(CAMERA))
+    return score(rays, photos, Screen.load(SCREEN)).error_deg
+
+
+def test_five_dots_lower_the_error_on_other_dots(personalizer, profile):
+    assert (profile.report.kept, profile.report.photos, profile.report.dots) == (True, 5, 5)
+    assert error(personalizer, profile) < min(2.5, 0.8 * error(personalizer, None))
+
+
+def test_without_labels_it_grows_symmetric_and_does_no_harm(personalizer):
+    profile = personalizer.fit(CALIBRATION, camera=CAMERA)
+    assert (profile.report.kept, profile.report.dots) == (True, 0)
+    assert profile.report.after_deg < profile.report.before_deg
+    assert error(personalizer, profile) < error(personalizer, None) + 0.3
+
+
+def test_a_harmful_fit_is_rolled_back(personalizer, monkeypatch):
+    wild = replace(module.UNLABELLED, steps=4, learning_rate=0.05)
+    monkeypatch.setattr(module, "UNLABELLED", wild)
+    profile = personalizer.fit(CALIBRATION)
+    assert "rolled back" in str(profile.report)
+    assert "field of view was assumed" in str(profile.report)
+    assert not any(tensor.any() for tensor in profile.tensors.values())
+
+
+@pytest.mark.parametrize(
+    ("gain", "shift", "after", "cause"),
+    [(1, 0, 1, None), (1, 0, 2, "symmetric"), (1, 0.03, 1, "moved"), (0.7, 0, 1, "shrank")],
+)
+def test_the_guard(gain, shift, after, cause):
+    anchors = np.radians([(10, 10), (-10, 10), (0, 0), (10, -10), (-10, -10)])
+    objection = unlabelled_objection(anchors, gain * anchors + shift, 2, after)
+    assert objection is None if cause is None else cause in objection
+
+
+def test_every_way_to_give_photos_fits_alike(personalizer, brief):
+    def fit(photos, targets, **options):
+        return personalizer.fit(photos, targets=targets, screen=SCREEN, **options).tensors
+
+    arrays = [read_photo(path) for path in PATHS]
+    expected = fit(CALIBRATION, CALIBRATION / "targets.csv")
+    assert all(tensor.any() for tensor in expected.values())
+    for tensors in (
+        fit(str(CALIBRATION), {name.upper(): dot for name, dot in reversed(TARGETS.items())}),
+        fit(iter(PATHS), DOTS),
+        fit(np.stack(arrays), np.array(DOTS)),
+        fit([array[:, ::-1, ::-1] for array in arrays], DOTS, color="rgb", mirrored=True),
+    ):
+        np.testing.assert_equal(tensors, expected)
+
+
+def test_a_videos_empty_frames_are_passed_over(personalizer, brief, video, face, wall):
+    assert personalizer.fit(video([face] * 4 + [wall])).report.photos == 4
+    with pytest.raises(AlfaError, match="most frames"):
+        personalizer.fit(video([face] + [wall] * 4))
+
+
+def test_a_fit_leaves_the_model_and_the_apps_state_alone(personalizer, brief, face):
+    weights = {name: each.clone() for name, each in personalizer.model.network.state_dict().items()}
+    random_state, pixels = torch.get_rng_state(), face.copy()
+    with torch.no_grad():
+        personalizer.fit([face], targets=[(0.5, 0.5)], screen=SCREEN)
+    torch.testing.assert_close(personalizer.model.network.state_dict(), weights, rtol=0, atol=0)
+    assert torch.equal(torch.get_rng_state(), random_state)
+    assert np.array_equal(face, pixels)
+
+
+def test_a_photo_needs_exactly_one_face(personalizer, face, wall, two_faces):
+    with pytest.raises(AlfaError, match="no face found in photo 2"):
+        personalizer.fit([face, wall])
+    with pytest.raises(AlfaError, match="2 faces found in photo 1"):
+        personalizer.fit([two_faces])
+
+
+@pytest.mark.parametrize(
+    ("photos", "options", "cause"),
+    [
+        ([], {}, "no photos"),
+        (PATHS * 300, {}, "more than 1000"),
+        ([None], {}, "NumPy array"),
+        ([np.zeros((9, 9, 3))], {}, "uint8"),
+        (PATHS, {"targets": DOTS}, "Give the screen"),
+        (PATHS, {"targets": DOTS[:4], "screen": SCREEN}, "5 photos and 4 targets"),
+        (PATHS[:1], {"targets": [(960, 540)], "screen": SCREEN}, "outside the screen"),
+        (PATHS[:1], {"targets": [(np.nan, 0)], "screen": SCREEN}, "outside the screen"),
+        (PATHS, {"targets": {"00.jpg": (0, 0)}, "screen": SCREEN}, "01.jpg has no target"),
+        (CALIBRATION, {"targets": {"x.jpg": (0, 0)}, "screen": SCREEN}, "x.jpg has a target"),
+    ],
+)
+def test_bad_input(personalizer, photos, options, cause):
+    with pytest.raises(AlfaError, match=cause):
+        personalizer.fit(photos, **options)
+
+
+def test_targets_are_never_matched_to_an_ambiguous_order(personalizer, tmp_path, face):
+    for name in ("2.jpg", "10.jpg"):
+        cv2.imwrite(str(tmp_path / name), face)
+    with pytest.raises(AlfaError, match="ambiguous"):
+        personalizer.fit(tmp_path, targets=DOTS[:2], screen=SCREEN)
+
+
+def test_a_profile_is_small_and_comes_back_whole(profile, profile_file):
+    assert profile_file.stat().st_size < 500_000
+    loaded = Profile.load(profile_file)
+    assert (loaded.report, loaded.model_hash) == (profile.report, profile.model_hash)
+    np.testing.assert_equal(loaded.tensors, profile.tensors)

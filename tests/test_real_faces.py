@@ -1,0 +1,44 @@
+"""The product's promises, on real recordings. They are for checking, and tune nothing."""
+
+import numpy as np
+import pytest
+
+from alfa_runtime import FaceGaze, Screen
+from alfa_runtime.angles import error_deg, to_angles
+from alfa_runtime.sources import open_source
+from alfa_sdk.face.evaluate import bundle_rays, labelled_photos, score
+from samples import REAL
+
+pytestmark = pytest.mark.skipif(not REAL.exists(), reason="the real recordings are not here")
+
+TABLET = REAL / "tablet"
+PHOTOS, CAMERA, SCREEN = TABLET / "calibration", TABLET / "camera.json", TABLET / "screen.json"
+
+
+def measured(bundle, profile=None):
+    tracker, photos = FaceGaze(bundle, camera=CAMERA), labelled_photos(TABLET / "test")
+    tracker.use_profile(profile)
+    rays = list(bundle_rays(tracker, photos))
+    result = score(rays, photos, Screen.load(SCREEN))
+    assert result.missed == 0
+    return result.error_deg, to_angles(np.array([direction for _, direction in rays]))
+
+
+def test_five_dots_exported_and_switched(personalizer, bundle, tmp_path):
+    profile = personalizer.fit(PHOTOS, targets=PHOTOS / "targets.csv", screen=SCREEN, camera=CAMERA)
+    personalizer.export(tmp_path, profile=profile)
+    error, exported = measured(tmp_path)
+    assert error <= 3.0
+    assert error_deg(measured(bundle, profile)[1], exported).mean() <= 0.5
+
+
+def test_no_labels_no_harm(personalizer, bundle):
+    profile = personalizer.fit(PHOTOS, camera=CAMERA)
+    assert measured(bundle, profile)[0] <= measured(bundle)[0] + 0.3
+
+
+def test_a_group_is_followed(bundle):
+    tracker, source = FaceGaze(bundle), open_source(REAL / "photos" / "group.mp4")
+    counts = [len(tracker(frame.image, frame.time_s)) for frame in source.frames]
+    assert min(counts) >= 1
+    assert np.median(counts) >= 3
