@@ -21,7 +21,7 @@ lint: .venv/.installed-dev
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	.venv/bin/python $(INSTALL) -c constraints.txt -e '.[dev,render]'
+	.venv/bin/python $(INSTALL) -c constraints.txt -e '.[dev,neon,render]'
 	touch $@
 
 # A device: the runtime alone. OpenCV 4 lets the tests run the detector of macOS and Arm too.

@@ -1,6 +1,7 @@
 """One stage of supervised training, which survives being stopped."""
 
 import math
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,10 +12,13 @@ from time import monotonic
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
 
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import write_file
 from alfa_runtime.progress import progress_bar
+from alfa_sdk.processes import Processes
 
 _SAVE_EVERY_S = 60
 
@@ -31,11 +35,26 @@ def checkpoints_for(out: Path, run: str) -> Iterator[Path]:
     """A folder beside `out` that lasts until the run succeeds. `run` describes its settings."""
     folder = out.with_name(f"{out.name}.checkpoints")
     note = folder / "run.txt"
-    if note.exists() and (earlier := note.read_text()) != run:
-        raise AlfaError(f"{folder} is of another run ({earlier}). Repeat that one, or remove it.")
-    write_file(note, run.encode())
+    if note.exists() and note.read_text() != run:
+        raise AlfaError(
+            f"{folder} is of another run (see its run.txt). Repeat that one, or remove it."
+        )
+    if first := Processes.find().first:
+        write_file(note, run.encode())
     yield folder
-    shutil.rmtree(folder)
+    if first:
+        shutil.rmtree(folder)
+
+
+class _Objective(nn.Module):
+    """A loss as one forward pass, which is what DistributedDataParallel needs to see."""
+
+    def __init__(self, model: nn.Module, loss: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.model, self._loss = model, loss
+
+    def forward(self, *batch: Tensor) -> Tensor:
+        return self._loss(self.model, *batch)
 
 
 def train_stage(
@@ -45,37 +64,56 @@ def train_stage(
     loss: Callable[..., Tensor],
     checkpoints: Path,
 ) -> None:
-    """Run AdamW on `loss(model, *batch(step))`, with a warm-up and a cosine decay.
+    """Run AdamW on `loss(model, *batch(number))`, with a warm-up and a cosine decay.
 
-    A checkpoint of this stage is taken up where it stopped. Batches depend on the step alone, so
-    the result is the same as that of a run that never stopped.
+    Each process takes its own numbers. A checkpoint of this stage is taken up where it stopped;
+    batches and dropout depend on their number alone, so the result is that of an unbroken run.
     """
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    processes = Processes.find()
+    device, gpu = processes.device, processes.device.type == "cuda"
     model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(_tuned(model).values(), weight_decay=0.05, fused=True)
     path = checkpoints / f"{stage.name}.safetensors"
     first = _resume(path, model, optimiser) if path.exists() else 0
     # Without instructions for it, bfloat16 is slower than float32.
-    half = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    half = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu._is_avx512_bf16_supported()
     warm_up, saved = 1 + stage.steps // 25, monotonic()
+    numbers = range(processes.rank, stage.steps * processes.count, processes.count)[first:]
+    # A GPU would wait for its batches; on a CPU, workers would only take the cores from it.
+    workers = min((os.cpu_count() or 1) // processes.count, 12) if gpu else 0
+    batches = DataLoader(numbers, None, collate_fn=batch, num_workers=workers)  # type: ignore[arg-type, var-annotated]
 
-    for step in progress_bar(range(first, stage.steps), stage.name):
-        share = min((step + 1) / warm_up, (1 + math.cos(math.pi * step / stage.steps)) / 2)
-        optimiser.param_groups[0]["lr"] = stage.learning_rate * share
-        with torch.autocast(device.type, torch.bfloat16, enabled=half):
-            value = loss(model, *(tensor.to(device) for tensor in batch(step)))
-        optimiser.zero_grad()
-        value.backward()
-        optimiser.step()
-        if monotonic() - saved > _SAVE_EVERY_S or step + 1 == stage.steps:
-            _save(path, model, optimiser, step + 1)
-            saved = monotonic()
+    with processes.joined():
+        objective: nn.Module = _Objective(model, loss)
+        if processes.count > 1:
+            objective = DistributedDataParallel(objective, broadcast_buffers=False)
+        shown = progress_bar(batches, stage.name, show=processes.first)
+        for step, tensors in enumerate(shown, first):
+            torch.manual_seed(numbers[step - first])
+            share = min((step + 1) / warm_up, (1 + math.cos(math.pi * step / stage.steps)) / 2)
+            optimiser.param_groups[0]["lr"] = stage.learning_rate * share
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                value = objective(*(tensor.to(device) for tensor in tensors))
+            optimiser.zero_grad()
+            value.backward()
+            optimiser.step()
+            if processes.first and (monotonic() - saved > _SAVE_EVERY_S or step + 1 == stage.steps):
+                _save(path, model, optimiser, step + 1)
+                saved = monotonic()
     model.cpu().eval()
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        raise AlfaError(
+            f"the training diverged. Remove {checkpoints}, and lower the learning rate."
+        )
+
+
+def _tuned(model: nn.Module) -> dict[str, nn.Parameter]:
+    return {name: each for name, each in model.named_parameters() if each.requires_grad}
 
 
 def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int) -> None:
     tensors = {**model.state_dict(), "steps": torch.tensor(steps)}
-    for name, parameter in model.named_parameters():
+    for name, parameter in _tuned(model).items():
         tensors |= {f"{name}/{key}": value for key, value in optimiser.state[parameter].items()}
     write_file(path, save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
 
@@ -83,7 +121,7 @@ def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps:
 def _resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
     tensors = load_file(path)
     model.load_state_dict({name: tensors[name] for name in model.state_dict()})
-    for name, parameter in model.named_parameters():
+    for name, parameter in _tuned(model).items():
         # The fused optimiser needs its moments laid out as the parameter is.
         state = {
             key: torch.empty_like(parameter).copy_(tensors[f"{name}/{key}"])

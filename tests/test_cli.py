@@ -68,7 +68,7 @@ def test_run_on_photos(alfa, bundle, profile_file, tmp_path):
 
 def test_bench_reports_its_fields(alfa, bundle):
     figures = json.loads(alfa("bench", bundle, "--frames", 20, "--baseline", "--json").out)
-    assert (figures["backend"], figures["precision"], figures["faces_a_frame"]) == (
+    assert (figures["backend"], figures["precision"], figures["answers_a_frame"]) == (
         "cpu",
         "int8",
         1,
@@ -119,7 +119,7 @@ def test_a_stream_that_fails_writes_nothing(alfa, bundle, photos, tmp_path):
 def test_an_output_never_replaces_an_input(alfa, bundle, photos, video, face):
     clip = video([face])
     assert alfa("run", bundle, clip, "--overlay", clip).refused("would replace")
-    assert alfa("personalize", photos, "--out", photos / "00.jpg").refused("not a profile")
+    assert alfa("personalize", photos, "--out", photos / "00.jpg").refused("would be lost")
 
 
 def test_wrong_and_cut_off_files(alfa, bundle, profile, profile_file, tmp_path):

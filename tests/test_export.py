@@ -10,7 +10,7 @@ import pytest
 from alfa_export import face as exporter
 from alfa_runtime import AlfaError, FaceGaze
 from alfa_runtime.angles import error_deg
-from alfa_runtime.bundle import Bundle
+from alfa_runtime.face.bundle import FaceBundle
 from alfa_sdk.face.model import answers
 
 
@@ -26,27 +26,27 @@ def edit_manifest(folder, change):
 
 
 def test_the_default_is_int8_and_close_to_torch(bundle, personalizer):
-    opened = Bundle(bundle)
+    opened = FaceBundle(bundle)
     network, precision = opened.gaze()
     probes = opened.probes()
     errors = error_deg(network.each(probes), answers(personalizer.model.network, probes))
     assert precision == "int8"
     assert errors.mean() < 0.5
-    assert errors.mean() == pytest.approx(opened.manifest.parity.mean_deg, abs=0.01)
+    assert errors.mean() == pytest.approx(opened.manifest.parity.mean, abs=0.01)
 
 
 def test_a_switch_is_as_right_as_an_export(bundle, personal_bundle, personalizer, profile):
-    probes = Bundle(bundle).probes()
+    probes = FaceBundle(bundle).probes()
     expected = answers(personalizer.model.personalised(profile), probes)
-    switched, precision = Bundle(bundle).gaze(profile)
+    switched, precision = FaceBundle(bundle).gaze(profile)
     assert precision == "int8"
     assert error_deg(switched.each(probes), expected).mean() < 0.5
-    assert error_deg(Bundle(personal_bundle).gaze()[0].each(probes), expected).max() < 0.01
-    assert error_deg(Bundle(bundle).gaze()[0].each(probes), expected).mean() > 1
+    assert error_deg(FaceBundle(personal_bundle).gaze()[0].each(probes), expected).max() < 0.01
+    assert error_deg(FaceBundle(bundle).gaze()[0].each(probes), expected).mean() > 1
 
 
 def test_a_profile_replaces_the_exported_one(personal_bundle, personalizer, profile):
-    opened = Bundle(personal_bundle)
+    opened = FaceBundle(personal_bundle)
     nobody = replace(profile, tensors=personalizer.model.person())
     expected = answers(personalizer.model.network, opened.probes())
     assert error_deg(opened.gaze(nobody)[0].each(opened.probes()), expected).max() < 0.01
@@ -54,7 +54,7 @@ def test_a_profile_replaces_the_exported_one(personal_bundle, personalizer, prof
 
 def test_a_profile_that_outgrows_int8_runs_in_fp32(bundle, profile, caplog):
     louder = profile.tensors | {"conv1.mixing": 3 * np.eye(64, dtype=np.float32)}
-    assert Bundle(bundle).gaze(replace(profile, tensors=louder))[1] == "fp32"
+    assert FaceBundle(bundle).gaze(replace(profile, tensors=louder))[1] == "fp32"
     assert "runs in fp32" in caplog.text
 
 

@@ -7,8 +7,8 @@ import torch
 
 from alfa_runtime import AlfaError, Camera, Profile, Screen
 from alfa_runtime.sources import photos_in, read_photo
-from alfa_sdk import personalizer as module
 from alfa_sdk.data.targets import read_targets
+from alfa_sdk.face import personalise as module
 from alfa_sdk.face.evaluate import labelled_photos, model_rays, score
 from alfa_sdk.face.fit import unlabelled_objection
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
@@ -39,7 +39,7 @@ def test_five_dots_lower_the_error_on_other_dots(personalizer, profile):
 def test_without_labels_it_grows_symmetric_and_does_no_harm(personalizer):
     profile = personalizer.fit(CALIBRATION, camera=CAMERA)
     assert (profile.report.kept, profile.report.dots) == (True, 0)
-    assert profile.report.after_deg < profile.report.before_deg
+    assert profile.report.after < profile.report.before
     assert error(personalizer, profile) < error(personalizer, None) + 0.3
 
 

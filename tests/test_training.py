@@ -54,7 +54,7 @@ def test_a_resumed_run_equals_one_that_never_stopped(tmp_path, monkeypatch):
 
 def test_another_runs_checkpoints_are_not_taken_up(tmp_path):
     with checkpoints_for(tmp_path / "model", "6 steps"):
-        with pytest.raises(AlfaError, match="6 steps"):
+        with pytest.raises(AlfaError, match="another run"):
             checkpoints_for(tmp_path / "model", "7 steps").__enter__()
         assert any(tmp_path.iterdir())
     assert not any(tmp_path.iterdir())

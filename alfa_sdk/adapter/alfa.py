@@ -50,7 +50,7 @@ class Alfa(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         up = self.layer.up
-        return self.layer.project(self.layer.base(inputs), up + up @ self.mixing())
+        return self.layer.project(inputs, self.layer.base(inputs), up + up @ self.mixing())
 
 
 def inject(

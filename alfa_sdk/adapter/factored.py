@@ -14,7 +14,10 @@ Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class Factored(nn.Module):
-    """`base` is the layer's own operation, to d channels; `up`, (m, d), then mixes them."""
+    """`base` is the layer's own operation, to d channels; `up`, (m, d), then mixes them.
+
+    `rest`, if it is kept, is a layer that holds what the truncation left out.
+    """
 
     def __init__(self, layer: Dense, rank: int) -> None:
         """Take the shapes of `layer`. `factor` fills in the values."""
@@ -24,6 +27,7 @@ class Factored(nn.Module):
         self.base = _with_weight(layer, layer.weight.new_zeros(self.rank, columns), None)
         self.up = nn.Parameter(layer.weight.new_zeros(rows, self.rank))
         self.bias = layer.bias
+        self.rest: Dense | None = None
 
     @property
     def basis(self) -> Tensor:
@@ -36,16 +40,19 @@ class Factored(nn.Module):
         return self.up.numel() + self.basis.numel() < len(self.up) * self.basis.shape[1]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.project(self.base(inputs), self.up)
+        return self.project(inputs, self.base(inputs), self.up)
 
-    def project(self, features: Tensor, up: Tensor) -> Tensor:
-        """Apply an (m, d) matrix, and the bias, to the output of `base`."""
+    def project(self, inputs: Tensor, features: Tensor, up: Tensor) -> Tensor:
+        """The layer's output, given the `features` that `base` made and an (m, d) matrix."""
         if isinstance(self.base, nn.Linear):
-            return functional.linear(features, up, self.bias)
-        return functional.conv2d(features, up[..., None, None], self.bias)
+            outputs = functional.linear(features, up, self.bias)
+        else:
+            outputs = functional.conv2d(features, up[..., None, None], self.bias)
+        return outputs if self.rest is None else outputs + self.rest(inputs)
 
     def dense(self) -> Dense:
-        return _with_weight(self.base, self.up @ self.basis, self.bias)
+        rest = 0 if self.rest is None else self.rest.weight.flatten(1)
+        return _with_weight(self.base, self.up @ self.basis + rest, self.bias)
 
 
 def layers_of(model: nn.Module, kind: type[Layer]) -> dict[str, Layer]:
@@ -59,11 +66,13 @@ def factor(
     where: Callable[[str, Dense], bool] = lambda name, layer: True,
     *,
     svd: bool = True,
+    keep_rest: bool = False,
 ) -> Model:
     """Replace, in place, the layers that `where` picks by their truncated SVD.
 
     Grouped convolutions are not one matrix, and stay as they are. With `svd=False` the factors are
-    zeros, ready for `load_state_dict`.
+    zeros, ready for `load_state_dict`. With `keep_rest` a layer loses nothing, as in the paper's
+    language models: the factors are then only what an adapter works on.
     """
     for name, layer in list(model.named_modules()):
         if not isinstance(layer, Dense) or getattr(layer, "groups", 1) > 1:
@@ -75,8 +84,14 @@ def factor(
         if svd:
             left, values, right = torch.linalg.svd(layer.weight.flatten(1).double(), False)
             d = factored.rank
-            factored.up.copy_(left[:, :d])
-            factored.base.weight.copy_((values[:d, None] * right[:d]).view_as(factored.base.weight))
+            # Libraries differ in the signs that they choose, and a saved M depends on them.
+            signs = left.gather(0, left.abs().argmax(0, keepdim=True)).sign()[0]
+            factored.up.copy_((left * signs)[:, :d])
+            basis = ((signs * values)[:, None] * right)[:d]
+            factored.base.weight.copy_(basis.view_as(factored.base.weight))
+        if keep_rest:
+            rest = layer.weight.flatten(1) - factored.up @ factored.basis
+            factored.rest = _with_weight(layer, rest, None)
         model.set_submodule(name, factored)
     return model
 

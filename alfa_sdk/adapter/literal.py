@@ -16,4 +16,4 @@ class LiteralAlfa(Alfa):
         # Eq. 9. Eq. 13 would add V_base a second time, and double every weight.
         adapted = self.out_up @ (self.out_down @ stacked) + basis
         features = functional_call(base, {"weight": adapted.view(base.weight.shape)}, inputs)
-        return self.layer.project(features, self.layer.up)
+        return self.layer.project(inputs, features, self.layer.up)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from alfa_runtime import bench as timing
-from alfa_runtime.bundle import Bundle
+from alfa_runtime.bundle import kind_of
 from alfa_runtime.cli import shell
 from alfa_runtime.cli.bench import FramesOption, SourceOption
 
@@ -14,7 +14,7 @@ def bench(
     frames: FramesOption = 300,
     backend: shell.BackendOption = "auto",
     baseline: Annotated[
-        bool, typer.Option("--baseline", help="Time the paper's network and fit in PyTorch too.")
+        bool, typer.Option("--baseline", help="Time the paper's model in PyTorch too.")
     ] = False,
     as_json: shell.JsonOption = False,
 ) -> None:
@@ -22,8 +22,12 @@ def bench(
     figures = timing.bench(bundle, source, frames, backend)
     if baseline:
         # Imported only now, so that torch is not in the memory measured above.
+        from alfa_sdk.ego.baseline import step_speedup
         from alfa_sdk.face.baseline import fit_speedup, network_speedup
         from alfa_sdk.face.model import FaceModel
 
-        figures |= network_speedup(Bundle(bundle)) | fit_speedup(FaceModel.load())
+        if kind_of(bundle) == "ego":
+            figures |= step_speedup(bundle)
+        else:
+            figures |= network_speedup(bundle) | fit_speedup(FaceModel.load())
     shell.show(figures, as_json)

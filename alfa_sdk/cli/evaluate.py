@@ -1,40 +1,28 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Screen
+from alfa_runtime import Profile
 from alfa_runtime.cli import shell
-from alfa_sdk.face.evaluate import bundle_rays, labelled_photos, model_rays, score
+from alfa_sdk.cli import options
+from alfa_sdk.scoring import Choices, score_on
 
 
 def evaluate(
     model: Annotated[str, typer.Argument(help='A bundle, a model file, or "embedded".')],
-    data: Annotated[Path, typer.Argument(help="A folder of photos with a targets.csv.")],
+    data: Annotated[Path, typer.Argument(help="Photos with a targets.csv; or ego recordings.")],
     profile: shell.ProfileOption = None,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
+    split: options.SplitFile = None,
+    subset: Annotated[str | None, typer.Option(help="The subset to score; else test.")] = None,
+    every_frame: Annotated[
+        bool, typer.Option("--every-frame", help="Ego: score every frame, not one a step.")
+    ] = False,
     as_json: shell.JsonOption = False,
 ) -> None:
-    """Measure the error on labelled photos, in degrees and in millimetres on the screen."""
-    if screen is None:
-        raise AlfaError("targets are points on a screen. Give it with --screen.")
-    photos, display = labelled_photos(data), Screen.load(screen)
-    lens = Camera.load(camera) if camera else None
+    """Measure the error: degrees and millimetres (face), or F1 beside the priors (ego)."""
     person = Profile.load(profile) if profile else None
-    if Path(model).is_dir():
-        tracker = FaceGaze(model, camera=lens)
-        if person:
-            tracker.use_profile(person)
-        rays = bundle_rays(tracker, photos)
-    else:
-        from alfa_sdk.face.model import FaceModel
-
-        rays = model_rays(
-            FaceModel.load(None if model == "embedded" else model), person, photos, lens
-        )
-    result = score(rays, photos, display)
-    if lens is None:
-        shell.say("No --camera was given, so a usual field of view was assumed.")
-    shell.show(asdict(result), as_json)
+    choices = Choices(person, camera, screen, split, subset, every_frame)
+    shell.show(score_on(None if model == "embedded" else Path(model), data, choices), as_json)

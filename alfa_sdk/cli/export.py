@@ -18,7 +18,7 @@ def export(
     ] = None,
     target: Annotated[str, typer.Option(help="onnx.")] = "onnx",
     calibration: Annotated[
-        Path | None, typer.Option(help="Photos or a video of faces, to calibrate int8 on too.")
+        Path | None, typer.Option(help="Your own photos or video, for int8; it is not stored.")
     ] = None,
 ) -> None:
     """Write a bundle that streams without torch."""
@@ -32,6 +32,6 @@ def export(
     )
     parity = manifest.parity
     print(
-        f"Wrote {out} in {manifest.precision}. On rendered probes it is {parity.mean_deg:.2f} deg "
-        f"from its model on average, and {parity.max_deg:.2f} deg at most."
+        f"Wrote {out} in {manifest.precision}. On its probes it is {parity.words(parity.mean)} "
+        f"from its model on average, and {parity.words(parity.max)} at most."
     )

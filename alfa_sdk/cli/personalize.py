@@ -4,11 +4,13 @@ from typing import Annotated
 import typer
 
 from alfa_runtime.cli import shell
-from alfa_runtime.errors import AlfaError
+from alfa_sdk.cli.options import only_over
 
 
 def personalize(
-    photos: Annotated[list[Path], typer.Argument(help="A folder, a video, or some photos.")],
+    photos: Annotated[
+        list[Path], typer.Argument(help="A folder, a video or photos; for ego, a recording.")
+    ],
     out: Annotated[Path, typer.Option(help="The profile to write, such as me.alfa.")],
     model: Annotated[Path | None, typer.Option(help="A model file; else the embedded one.")] = None,
     targets: Annotated[Path | None, typer.Option(help="A CSV of file,x,y: the dots.")] = None,
@@ -17,8 +19,7 @@ def personalize(
     mirrored: shell.MirroredOption = False,
 ) -> None:
     """Fit a profile to one person. Labels are used only with --targets."""
-    if out.exists() and out.suffix.lower() != ".alfa":
-        raise AlfaError(f"{out} exists, and is not a profile. Give a name that ends in .alfa.")
+    only_over(".alfa", out)
     from alfa_sdk.personalizer import Personalizer
 
     profile = Personalizer(model, progress=True).fit(

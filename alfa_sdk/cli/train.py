@@ -3,21 +3,22 @@ from typing import Annotated
 
 import typer
 
-from alfa_runtime.cli.shell import new_app
+from alfa_runtime.cli.shell import new_app, say, show
+from alfa_sdk.cli import options
+from alfa_sdk.cli.options import Seed
 
-app = new_app("Train a network on rendered faces. Run the same command again to resume.")
+app = new_app("Train a network. Run the same command again to resume.")
 
 Data = Annotated[Path, typer.Argument(help="A folder written by alfa render.")]
 Steps = Annotated[int, typer.Option(min=6, help="Steps of the optimiser, in all.")]
 Batch = Annotated[int, typer.Option(min=2)]
 ImageNet = Annotated[bool, typer.Option(help="Start from ImageNet weights, which are downloaded.")]
-Seed = Annotated[int, typer.Option(min=0)]
 
 
 @app.command()
 def face(
     data: Data,
-    out: Annotated[Path, typer.Option(help="The model to write (.safetensors).")],
+    out: options.ModelOut,
     steps: Steps = 7200,
     batch: Batch = 48,
     rank: Annotated[int, typer.Option(min=1, help="The rank of the truncated SVD.")] = 64,
@@ -45,3 +46,39 @@ def landmarks(
 
     error = train_landmarks(data, out, Recipe(steps, batch, imagenet, seed))
     print(f"Wrote {out}. On rendered people that it never saw, eye corners are {error:.2f} px off.")
+
+
+@app.command()
+def ego(
+    data: Annotated[Path, typer.Argument(help="A folder of recordings with gaze.")],
+    out: options.ModelOut,
+    preset: options.Preset = "paper",
+    encoder: options.Encoder = None,
+    settings: options.Settings = None,
+    split: options.SplitFile = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Else 25 epochs.")] = None,
+    batch: Annotated[int, typer.Option(min=1, help="Clips a step, in each process.")] = 16,
+    learning_rate: Annotated[float, typer.Option(min=0)] = 1e-4,
+    seed: Seed = 0,
+) -> None:
+    """Train ARGaze. For several processes, start it with torchrun."""
+    from alfa_sdk.data.ego.discover import recordings_in
+    from alfa_sdk.data.ego.splits import TRAIN, VALIDATION, read_split, subset_of, usual_split
+    from alfa_sdk.ego.config import configured
+    from alfa_sdk.ego.evaluate import evaluate
+    from alfa_sdk.ego.model import paced
+    from alfa_sdk.ego.train import Recipe, train_ego
+    from alfa_sdk.processes import Processes
+
+    config, recordings = configured(preset, encoder, settings or ()), recordings_in(data)
+    subsets = read_split(split, recordings, data) if split else usual_split(recordings)
+    training = subset_of(subsets, TRAIN)
+    network = train_ego(training, config, Recipe(steps, batch, learning_rate, seed), out)
+    if Processes.find().first:
+        say(f"Wrote {out}, trained on {len(training)} recordings.")
+        if held := subsets.get(VALIDATION):
+            say(f"On {len(held)} others:")
+            show(
+                evaluate(paced(network), config.view, held, prior_from=training, progress=True),
+                False,
+            )

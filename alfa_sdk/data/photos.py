@@ -18,6 +18,7 @@ from alfa_sdk.data.targets import read_targets
 Photos = PathLike | Iterable[PathLike | Image]
 Targets = PathLike | Mapping[str, Sequence[float]] | Sequence[Sequence[float]] | Array
 
+MOST_PHOTOS = 1000
 _VIDEO_FRAMES = 20
 
 

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import torch
 
-from alfa_runtime.bench import Figures, median_ms
-from alfa_runtime.bundle import Bundle
+from alfa_runtime.bench import Figures, median_ms, network_job
+from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.files import PathLike
 from alfa_sdk.adapter import Alfa
 from alfa_sdk.adapter.literal import LiteralAlfa
 from alfa_sdk.face.fit import UNLABELLED, Fitter, symmetry_loss
@@ -18,9 +19,9 @@ _PAPER_PHOTOS = 10
 """Five photos, each repeated once. With their mirror images, a step sees twenty."""
 
 
-def network_speedup(bundle: Bundle) -> Figures:
+def network_speedup(bundle: PathLike) -> Figures:
     """The bundle's gaze network against dense ResNet-18, which is spared our preprocessing."""
-    network, patch, dense = bundle.gaze()[0], bundle.probes()[0], GazeNet().eval()
+    view, dense = FaceBundle(bundle).manifest.normalisation, GazeNet().eval()
 
     @torch.inference_mode()
     def eager(pixels: torch.Tensor) -> torch.Tensor:
@@ -28,9 +29,9 @@ def network_speedup(bundle: Bundle) -> Figures:
 
     times = median_ms(
         {
-            "network_ms": partial(network, patch),
+            "network_ms": network_job(bundle),
             "baseline_ms": partial(eager, torch.randn(1, 3, _PAPER_PX, _PAPER_PX)),
-            "baseline_same_input_ms": partial(eager, torch.randn(1, 3, *patch.shape[:2])),
+            "baseline_same_input_ms": partial(eager, torch.randn(1, 3, view.height, view.width)),
         }
     )
     return {

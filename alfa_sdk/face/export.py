@@ -7,19 +7,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from alfa_export import FaceParts, Slot, export_face, trace
+from alfa_export.face import FaceParts, export_face
+from alfa_export.person import Slot
+from alfa_export.trace import trace
 from alfa_runtime.arrays import Array
 from alfa_runtime.face.landmarks import CROP_PX
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.files import write_file
-from alfa_runtime.manifest import Manifest
+from alfa_runtime.manifest import Manifest, Precision
 from alfa_runtime.profile import CORRECTION, Profile, mixing_name
 from alfa_sdk.adapter import Factored, multiply_out
 from alfa_sdk.adapter.factored import layers_of
+from alfa_sdk.data.photos import Photos
 from alfa_sdk.data.renders import Renders
 from alfa_sdk.face.examples import gaze_example
 from alfa_sdk.face.model import ASSETS, Corrected, FaceModel, answers
 from alfa_sdk.face.networks import LandmarkNet
+from alfa_sdk.face.patches import patches_in
 
 _PROBES = 16
 
@@ -39,24 +43,25 @@ def export_model(
     model: FaceModel,
     folder: Path,
     profile: Profile | None,
-    precision: str | None,
-    calibration: Array | None,
+    wanted: list[Precision],
+    calibration: Photos | None,
 ) -> Manifest:
     person = model.person(profile)
     samples, probes = sample_patches(model.config.normalisation)
-    calibration = samples if calibration is None else np.concatenate([calibration, samples])
+    if calibration is not None:
+        samples = np.concatenate([patches_in(calibration, model.config.normalisation), samples])
     expected = answers(model.personalised(profile), probes)
-    module, slots = _deployed(model, person, calibration)
+    module, slots = _deployed(model, person, samples)
     parts = FaceParts(
         module, slots, person, model.config.normalisation, model.hash,
-        model.config.licence, calibration, probes, expected,
+        model.config.licence, samples, probes, expected,
     )  # fmt: skip
-    return export_face(parts, folder, precision)
+    return export_face(parts, folder, wanted)
 
 
 def export_landmarks(network: LandmarkNet, path: Path) -> None:
     crop = torch.zeros(1, CROP_PX, CROP_PX, 3, dtype=torch.uint8)
-    graph = trace(deepcopy(network).fold_norms(), crop, "crop", ["landmarks", "flags"])
+    graph = trace(deepcopy(network).fold_norms(), {"crop": crop}, ["landmarks", "flags"])
     write_file(path, graph.SerializeToString())
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from alfa_runtime.arrays import Image
+import numpy as np
+
+from alfa_runtime.arrays import Array, Image
 from alfa_runtime.camera import Camera, camera_for
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.finder import FaceFinder
 from alfa_runtime.face.normalise import Normalisation, Patch
 from alfa_runtime.face.pose import head_pose
-from alfa_sdk.data.photos import Photo
+from alfa_sdk.data.photos import MOST_PHOTOS, Photo, Photos, gather
 
 _BYSTANDER = 1 / 3
 """A face smaller than this share of the largest is in the background, or on a poster."""
@@ -31,6 +33,14 @@ def faces_of(
         faces = finder(image)
         near = [face for face in faces if face.crop.side > _BYSTANDER * faces[0].crop.side]
         yield photo, [view.patch(image, lens, head_pose(face.landmarks, lens)) for face in near]
+
+
+def patches_in(photos: Photos, view: Normalisation) -> Array:
+    """The patches of whoever is in them."""
+    found = faces_of(gather(photos, most=MOST_PHOTOS), view, None)
+    if not (images := [patch.image for _, patches in found for patch in patches]):
+        raise AlfaError("no face found in the calibration data. Use photos or a video of faces.")
+    return np.stack(images)
 
 
 def only_face(photo: Photo, patches: list[Patch]) -> Patch:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from alfa_runtime.angles import error_deg
+from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.landmarks import MEAN_FACE_MM
 from alfa_runtime.face.normalise import Normalisation
 from alfa_sdk.adapter import factor, multiply_out
@@ -25,6 +26,8 @@ from alfa_sdk.face.fit import label_loss
 from alfa_sdk.face.model import FaceConfig, FaceModel, save_model
 from alfa_sdk.face.networks import GazeNet, LandmarkNet, convolutions
 from alfa_sdk.face.resnet import ResNet
+from alfa_sdk.hub import hub_weights
+from alfa_sdk.processes import Processes
 from alfa_sdk.training import Stage, checkpoints_for, train_stage
 
 IMAGENET = "timm/resnet18.tv_in1k"
@@ -45,7 +48,7 @@ class Recipe:
 
 def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int) -> float:
     """Train dense, factor, train again and save. Returns the error on unseen people, in degrees."""
-    training, validation = Renders.split(data)
+    training, validation = _split(data)
     view = Normalisation()
     maker = partial(gaze_example, view)
     batch = partial(_batch, training, maker, recipe)
@@ -58,9 +61,7 @@ def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int) -> float:
         train_stage(network, dense, batch, label_loss, checkpoints)
         # A layer no wider than the rank loses nothing to the SVD, and trains faster in one piece.
         multiply_out(factor(network, rank, convolutions), all_layers=False)
-        train_stage(
-            network, factored, lambda step: batch(dense.steps + step), label_loss, checkpoints
-        )
+        train_stage(network, factored, partial(batch, after=dense.steps), label_loss, checkpoints)
         # Alfa expects an orthonormal U_d and slices in order of energy, which training has undone.
         factor(multiply_out(network), rank, convolutions)
         licence = f"Apache-2.0; {IMAGENET} is BSD-3-Clause" if recipe.imagenet else "Apache-2.0"
@@ -75,7 +76,7 @@ def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int) -> float:
 
 def train_landmarks(data: Path, out: Path, recipe: Recipe) -> float:
     """Train and export. Returns the eye corners' error on unseen people, in pixels of the crop."""
-    training, validation = Renders.split(data)
+    training, validation = _split(data)
     network = factor(_started(LandmarkNet, recipe), _LANDMARK_RANK, _wide_convolutions)
     batch = partial(_batch, training, landmark_example, recipe)
     stage = Stage("landmarks", recipe.steps, 1.5e-3)
@@ -84,6 +85,12 @@ def train_landmarks(data: Path, out: Path, recipe: Recipe) -> float:
         export_landmarks(network, out)
     misses = [(network(x)[0].detach() - y)[:, :4] for x, y, _ in _all(validation, landmark_example)]
     return float(torch.cat(misses).norm(dim=2).mean())
+
+
+def _split(data: Path) -> tuple[Renders, Renders]:
+    if Processes.find().count > 1:
+        raise AlfaError("the face networks train in one process. Run this without torchrun.")
+    return Renders.split(data)
 
 
 def _wide_convolutions(name: str, layer: nn.Module) -> bool:
@@ -104,9 +111,7 @@ def _started(kind: type[Network], recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
     network = kind()
     if recipe.imagenet:
-        from huggingface_hub import hf_hub_download
-
-        weights = load_file(hf_hub_download(IMAGENET, "model.safetensors"))
+        weights = load_file(hub_weights(IMAGENET))
         weights["conv1.weight"] = weights["conv1.weight"].flip(1)  # RGB to BGR
         del weights["fc.weight"], weights["fc.bias"]
         network.load_state_dict(weights, strict=False)
@@ -117,8 +122,10 @@ def _started(kind: type[Network], recipe: Recipe) -> Network:
     return network
 
 
-def _batch(renders: Renders, maker: Maker, recipe: Recipe, step: int) -> list[Tensor]:
-    rng = np.random.default_rng([recipe.seed, step])
+def _batch(
+    renders: Renders, maker: Maker, recipe: Recipe, step: int, after: int = 0
+) -> list[Tensor]:
+    rng = np.random.default_rng([recipe.seed, after + step])
     examples: list[Example] = []
     while len(examples) < recipe.batch:
         if example := maker(renders[int(rng.integers(len(renders)))], rng):

@@ -1,32 +1,31 @@
 """The face bundle."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 
-from alfa_export.folder import others_in, write_bundle
-from alfa_export.person import Slot, switchable
-from alfa_export.quantise import quantise
+from alfa_export.folder import hashes, write_bundle
+from alfa_export.person import PERSON_FILE, Slot, described, switchable
+from alfa_export.precision import Built, first_that_passes
+from alfa_export.quantise import quantise_static
 from alfa_export.trace import trace
 from alfa_runtime.arrays import Array
 from alfa_runtime.backend import Network
-from alfa_runtime.bundle import parity_of, person_bytes
-from alfa_runtime.errors import AlfaError
+from alfa_runtime.bundle import person_bytes
+from alfa_runtime.face.bundle import parity_of
 from alfa_runtime.face.finder import packaged_landmarks
 from alfa_runtime.face.landmarks import CROP_PX, MEAN_FACE_MM
 from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.manifest import Graph, Manifest, Parity, Person, Precision, TensorSpec
-from alfa_runtime.profile import CORRECTION
+from alfa_runtime.manifest import FaceManifest, Graph, Precision, TensorSpec
 
 LIMITS_DEG: dict[Precision, float] = {"int8": 0.5, "fp32": 0.01}
-"""How far, on average, a graph may be from its model. The fastest comes first."""
+"""How far, on average, a graph may be from its model."""
 
-_PERSON = "person.bin"
 _PIXELS = "BGR from 0 to 255"
 
 
@@ -46,41 +45,24 @@ class FaceParts:
     """The original model's (n, 2) answers to the probes."""
 
 
-def export_face(parts: FaceParts, folder: Path, precision: str | None = None) -> Manifest:
-    """Write a bundle in `precision` or, with None, in the fastest that passes the parity check."""
-    wanted = [each for each in LIMITS_DEG if precision in (each, None)]
-    if not wanted:
-        raise AlfaError(f"there is no precision called {precision}. Use {' or '.join(LIMITS_DEG)}.")
-    others_in(folder)
-    traced = trace(parts.module, torch.from_numpy(parts.probes[:1]), "patch", ["angles"])
-    person = {_PERSON: person_bytes(parts.person.values())}
+def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> FaceManifest:
+    traced = trace(parts.module, {"patch": torch.from_numpy(parts.probes[:1])}, ["angles"])
+    person = {PERSON_FILE: person_bytes(parts.person.values())}
 
-    def build(precision: Precision) -> tuple[bytes, Parity]:
-        model = quantise(traced, parts.calibration) if precision == "int8" else traced
-        graph = switchable(model, parts.slots, parts.person, _PERSON).SerializeToString()
+    @cache
+    def build(precision: Precision) -> Built:
+        model = quantise_static(traced, parts.calibration) if precision == "int8" else traced
+        graph = switchable(model, parts.slots, parts.person).SerializeToString()
         answers = Network(graph, person).each(parts.probes)
-        return graph, parity_of(answers, parts.expected, LIMITS_DEG[precision])
+        return Built(precision, graph, parity_of(answers, parts.expected, LIMITS_DEG[precision]))
 
-    built: dict[Precision, tuple[bytes, Parity]] = {each: build(each) for each in {"fp32", *wanted}}
-    chosen = next((each for each in wanted if built[each][1].passed), wanted[-1])
-    for each in ("fp32", chosen):
-        if not (parity := built[each][1]).passed:
-            cure = "Export in fp32." if each == "int8" else "The model's weights may be damaged."
-            raise AlfaError(
-                f"the {each} graph is {parity.mean_deg:.2f} deg from its model, and may be "
-                f"{parity.limit_deg}. {cure}"
-            )
-
-    contents = person | {_gaze_file(each): built[each][0] for each in ("fp32", chosen)}
+    exact, chosen = first_that_passes(["fp32"], build), first_that_passes(wanted, build)
+    contents = person | {built.file: built.graph for built in (exact, chosen)}
     contents["landmarks.onnx"] = packaged_landmarks()
     contents["probes.png"] = cv2.imencode(".png", np.concatenate(parts.probes))[1].tobytes()
-    manifest = _manifest(parts, chosen, built[chosen][1], contents)
+    manifest = _manifest(parts, chosen, exact, contents)
     write_bundle(folder, manifest, contents)
     return manifest
-
-
-def _gaze_file(precision: Precision) -> str:
-    return f"gaze.{precision}.onnx"
 
 
 def _spec(name: str, shape: tuple[int, ...], unit: str) -> TensorSpec:
@@ -90,17 +72,10 @@ def _spec(name: str, shape: tuple[int, ...], unit: str) -> TensorSpec:
 
 
 def _manifest(
-    parts: FaceParts, precision: Precision, parity: Parity, contents: dict[str, bytes]
-) -> Manifest:
-    def gaze(precision: Precision) -> Graph:
-        return Graph(
-            file=_gaze_file(precision),
-            inputs=[_spec("patch", (1, *parts.probes.shape[1:]), _PIXELS)],
-            outputs=[
-                _spec("angles", (1, 2), "pitch and yaw in the virtual camera's axes, radians")
-            ],
-        )
-
+    parts: FaceParts, chosen: Built, exact: Built, contents: dict[str, bytes]
+) -> FaceManifest:
+    patch = _spec("patch", (1, *parts.probes.shape[1:]), _PIXELS)
+    angles = _spec("angles", (1, 2), "pitch and yaw in the virtual camera's axes, radians")
     landmarks = Graph(
         file="landmarks.onnx",
         inputs=[_spec("crop", (1, CROP_PX, CROP_PX, 3), _PIXELS)],
@@ -109,21 +84,18 @@ def _manifest(
             _spec("flags", (1, 2), "logits: a face is there; its eyes are shut"),
         ],
     )
-    person = [
-        _spec(name, value.shape, "C in y + C [y, 1]" if name == CORRECTION else "M in U (I + M) V")
-        for name, value in parts.person.items()
-    ]
-    return Manifest(
+    return FaceManifest(
+        kind="face",
         model_hash=parts.model_hash,
         licence=parts.licence,
-        precision=precision,
-        parity=parity,
+        precision=chosen.precision,
+        parity=chosen.parity,
         normalisation=parts.normalisation,
         mean_face_mm=MEAN_FACE_MM.tolist(),
         landmarks=landmarks,
-        gaze=gaze(precision),
-        gaze_fp32=gaze("fp32"),
-        person=Person(file=_PERSON, tensors=person),
+        gaze=Graph(file=chosen.file, inputs=[patch], outputs=[angles]),
+        gaze_fp32=Graph(file=exact.file, inputs=[patch], outputs=[angles]),
+        person=described(parts.person),
         probes="probes.png",
-        sha256={name: hashlib.sha256(content).hexdigest() for name, content in contents.items()},
+        sha256=hashes(contents),
     )

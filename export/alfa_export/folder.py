@@ -1,10 +1,11 @@
 """Writes a bundle's folder, whole or not at all, and never over anything else."""
 
+import hashlib
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from alfa_runtime.bundle import Bundle
+from alfa_runtime.bundle import read_manifest
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import staged
 from alfa_runtime.manifest import MANIFEST, Manifest
@@ -15,12 +16,16 @@ def others_in(folder: Path) -> list[Path]:
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return []
     try:
-        own = {MANIFEST, *Bundle(folder).manifest.sha256}
+        own = {MANIFEST, *read_manifest(folder, Manifest).sha256}
     except AlfaError as error:
         raise AlfaError(
             f"{folder} is in use, and is not a bundle. Give a new or empty folder."
         ) from error
     return [path for path in folder.iterdir() if path.name not in own]
+
+
+def hashes(contents: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
 def write_bundle(folder: Path, manifest: Manifest, contents: Mapping[str, bytes]) -> None:

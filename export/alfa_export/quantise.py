@@ -1,4 +1,4 @@
-"""Static int8, as QuantizeLinear and DequantizeLinear nodes."""
+"""int8: calibrated for convolutions, and scaled as it runs for transformers."""
 
 from copy import deepcopy
 from pathlib import Path
@@ -22,7 +22,7 @@ class _Samples(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def quantise(graph: onnx.ModelProto, samples: Array) -> onnx.ModelProto:
+def quantise_static(graph: onnx.ModelProto, samples: Array) -> onnx.ModelProto:
     """Quantise from the first convolution to the last one's activation; the rest stays fp32."""
     nodes = list(graph.graph.node)
     convolutions = [index for index, node in enumerate(nodes) if node.op_type == "Conv"]
@@ -43,4 +43,17 @@ def quantise(graph: onnx.ModelProto, samples: Array) -> onnx.ModelProto:
             # A quantised bias shares its weight's scale, which changes with the person.
             extra_options={"QuantizeBias": False},
         )
+        return onnx.load(path)
+
+
+def quantise_dynamic(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """Quantise each product with a weight. Attention, norms and convolutions stay fp32."""
+    weights = {each.name for each in graph.graph.initializer if each.name.endswith(".weight")}
+    products = [node.name for node in graph.graph.node if weights.intersection(node.input)]
+    with TemporaryDirectory() as scratch, quietly():
+        path = Path(scratch, "int8.onnx")
+        quantization.quantize_dynamic(
+            deepcopy(graph), path, ["MatMul"], per_channel=True, reduce_range=True,
+            nodes_to_quantize=products,
+        )  # fmt: skip
         return onnx.load(path)

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import onnx
@@ -25,13 +25,13 @@ def quietly() -> Iterator[None]:
 
 
 def trace(
-    module: torch.nn.Module, example: torch.Tensor, input_name: str, output_names: Sequence[str]
+    module: torch.nn.Module, examples: Mapping[str, torch.Tensor], output_names: Sequence[str]
 ) -> onnx.ModelProto:
-    """Weights keep the names that they have in `module`."""
+    """`examples` are the inputs, by name. Weights keep the names that they have in `module`."""
     with quietly():
         program = torch.onnx.export(
-            module.eval(), (example,), input_names=[input_name], output_names=output_names,
-            opset_version=OPSET, dynamo=True, verbose=False,
+            module.eval(), tuple(examples.values()), input_names=list(examples),
+            output_names=output_names, opset_version=OPSET, dynamo=True, verbose=False,
         )  # fmt: skip
     assert program is not None
     # The exporter's notes hold stack traces, and with them the paths of this machine.

@@ -18,7 +18,7 @@ def choose_backend(name: str) -> str:
 
 
 class Network:
-    """A graph of one input and a batch of one, on ONNX Runtime's CPU provider."""
+    """A graph with a batch of one, on ONNX Runtime's CPU provider."""
 
     def __init__(self, graph: bytes, external: Mapping[str, bytes] | None = None) -> None:
         """`external` holds the content of each data file that the graph names."""
@@ -39,12 +39,16 @@ class Network:
             options.add_external_initializers_from_files_in_memory(
                 list(external), buffers, [len(buffer) for buffer in buffers]
             )
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._input = self._session.get_inputs()[0].name
+        # That fused kernel takes several times as long as the sum and the norm that it replaces.
+        self._session = onnxruntime.InferenceSession(
+            graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+        )
+        self._inputs = [each.name for each in self._session.get_inputs()]
 
-    def __call__(self, item: Array) -> list[Array]:
-        """The outputs for one item. Neither has a batch axis."""
-        return [output[0] for output in self._session.run(None, {self._input: item[None]})]
+    def __call__(self, *inputs: Array) -> list[Array]:
+        """Inputs and outputs are in the graph's order, with no batch axis."""
+        feeds = {name: each[None] for name, each in zip(self._inputs, inputs, strict=True)}
+        return [output[0] for output in self._session.run(None, feeds)]
 
     def each(self, items: Array) -> Array:
         """The first output for each of `items`, stacked."""

@@ -1,4 +1,4 @@
-"""One person: a small matrix a layer, an output correction, and the report of the fit."""
+"""One person: a small matrix a layer, a face model's output correction, and the fit's report."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,26 +23,29 @@ def mixing_name(layer: str) -> str:
 
 
 class Report(Record):
-    """What a fit measured. Every figure is a mean over the photos that it was fitted on."""
+    """What a fit measured, and whether it was kept."""
 
     photos: int
+    """Photos, or frames of a recording."""
     dots: int
-    """How many different targets there were; 0 for a fit without labels."""
+    """How many different points were looked at; 0 for a fit without labels."""
     kept: bool
     """False if the fit was rolled back, so that the profile changes nothing."""
     reason: str
     measure: str
-    """What `before_deg` and `after_deg` are of."""
-    before_deg: float
-    after_deg: float
-    camera_assumed: bool
+    """What `before` and `after` are of."""
+    unit: Literal["deg", "F1"]
+    before: float
+    after: float
+    camera_assumed: bool = False
     seconds: float
 
     def __str__(self) -> str:
-        labels = f"at {self.dots} dots" if self.dots else "without labels"
+        labels = f"with {self.dots} known points" if self.dots else "without labels"
+        before, after = (f"{value:.1f} {self.unit}" for value in (self.before, self.after))
         lines = [
-            f"Fitted on {self.photos} photos {labels}, in {self.seconds:.1f} s.",
-            f"{self.measure}: {self.before_deg:.1f} deg before, {self.after_deg:.1f} deg after.",
+            f"Fitted on {self.photos} pictures {labels}, in {self.seconds:.1f} s.",
+            f"{self.measure}: {before} before, {after} after.",
             f"The fit was {'kept' if self.kept else 'rolled back'}: {self.reason}.",
         ]
         if self.camera_assumed:

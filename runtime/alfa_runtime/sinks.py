@@ -12,7 +12,7 @@ import cv2
 from alfa_runtime.arrays import Image
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import staged, write_file
-from alfa_runtime.sources import PHOTO_SUFFIXES, Source
+from alfa_runtime.sources import PHOTO_SUFFIXES
 
 Row = dict[str, float | str | None]
 
@@ -57,9 +57,9 @@ def write_photo(path: Path, image: Image) -> None:
 
 
 @contextmanager
-def film(path: Path, source: Source) -> Iterator[Callable[[Image], None]]:
-    """A writer of frames to an .mp4 file, at the first one's size, or of one frame to a photo."""
-    if path.suffix.lower() in PHOTO_SUFFIXES and source.length == 1:
+def film(path: Path, fps: float, single: bool = False) -> Iterator[Callable[[Image], None]]:
+    """Writes frames to an .mp4 file, at the first one's size, or a `single` one to a photo."""
+    if path.suffix.lower() in PHOTO_SUFFIXES and single:
         yield lambda image: write_photo(path, image)
         return
     if path.suffix.lower() != ".mp4":
@@ -73,7 +73,7 @@ def film(path: Path, source: Source) -> Iterator[Callable[[Image], None]]:
         def write(image: Image) -> None:
             if not size:
                 size.extend(image.shape[1::-1])
-                if not writer.open(str(draft), cv2.VideoWriter.fourcc(*"mp4v"), source.fps, size):
+                if not writer.open(str(draft), cv2.VideoWriter.fourcc(*"mp4v"), fps, size):
                     raise AlfaError(f"cannot write a {size[0]} x {size[1]} video to {path}.")
             writer.write(_boxed(image, *size))
 

@@ -27,7 +27,7 @@ class Frame:
     image: Image
     time_s: float
     file: str | None = None
-    """A photo's name. A photo does not follow from the frame before it."""
+    """A photo's name."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,14 @@ class Source:
     frames: Iterator[Frame]
     length: int | None
     fps: float = _USUAL_FPS
+
+
+@dataclass(frozen=True)
+class VideoFacts:
+    frames: int
+    """0 if the file does not say."""
+    fps: float
+    size: tuple[int, int]
 
 
 def open_source(source: PathLike) -> Source:
@@ -48,7 +56,7 @@ def open_source(source: PathLike) -> Source:
         )
         return Source(frames, len(photos))
     if path.exists():
-        return _video(path)
+        return open_video(path)
     if str(source).isdecimal():
         return _camera(int(str(source)))
     raise AlfaError(
@@ -84,15 +92,32 @@ def read_photo(path: PathLike) -> Image:
     return image
 
 
-def _video(path: Path) -> Source:
+def video_facts(path: Path) -> VideoFacts:
+    return _open(path)[1]
+
+
+def _open(path: Path) -> tuple[cv2.VideoCapture, VideoFacts]:
     capture = cv2.VideoCapture(str(path.resolve()))
-    unreadable = AlfaError(f"{path} is cut off, or is not a video. Copy or record it again.")
     if not capture.isOpened():
-        raise unreadable
-    stated, fps = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), _fps(capture)
+        raise _unreadable(path)
+    stated = cv2.CAP_PROP_FRAME_COUNT, cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
+    frames, width, height = (int(capture.get(each)) for each in stated)
+    return capture, VideoFacts(max(frames, 0), _fps(capture), (width, height))
+
+
+def _unreadable(path: Path) -> AlfaError:
+    return AlfaError(f"{path} is cut off, or is not a video. Copy or record it again.")
+
+
+def open_video(path: Path, first: int = 0) -> Source:
+    """From the frame numbered `first` on."""
+    capture, facts = _open(path)
+    stated, fps = facts.frames, facts.fps
 
     def frames() -> Iterator[Frame]:
-        read, time_s = 0, 0.0
+        read, time_s = first, 0.0
+        if first:
+            capture.set(cv2.CAP_PROP_POS_FRAMES, first)
         for image in _images(capture):
             read, time_s = read + 1, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             yield Frame(image, time_s)
@@ -101,9 +126,9 @@ def _video(path: Path) -> Source:
             path.suffix.lower() in _INDEXED_SUFFIXES and max(read, time_s * fps + 1) < stated - 1
         )
         if not read or (early and _packets(path) < stated):
-            raise unreadable
+            raise _unreadable(path)
 
-    return Source(frames(), stated if stated > 0 else None, fps)
+    return Source(frames(), stated or None, fps)
 
 
 def _camera(number: int) -> Source:

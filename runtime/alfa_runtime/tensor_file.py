@@ -21,7 +21,7 @@ def write_tensors(path: PathLike, what: str, header: Record, tensors: Mapping[st
 
 
 def read_tensors(
-    path: PathLike, what: str, kind: type[Header], cure: str
+    path: PathLike, what: str, kind: type[Header], cure: str, *, header_only: bool = False
 ) -> tuple[Header, dict[str, Array]]:
     """`what` is "model" or "profile"; `cure` says how to get a good one."""
     try:
@@ -29,7 +29,7 @@ def read_tensors(
             header = (file.metadata() or {}).get(f"alfa_{what}")
             if header is None:
                 raise AlfaError(f"{path} is not an Alfa {what}. {cure}")
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            tensors = {} if header_only else {n: file.get_tensor(n) for n in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise AlfaError(f"there is no {what} file to read at {path}. Check the path.") from error
     except SafetensorError as error:

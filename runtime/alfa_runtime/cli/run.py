@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 from alfa_runtime.cli import shell
-from alfa_runtime.face.gaze import FaceGaze
-from alfa_runtime.stream import stream
+from alfa_runtime.stream import open_rows, stream
 
 
 def run(
@@ -20,10 +19,9 @@ def run(
     backend: shell.BackendOption = "auto",
 ) -> None:
     """Stream gaze from a video, a photo, a folder or a camera."""
-    with FaceGaze(
-        bundle, camera=camera, screen=screen, mirrored=mirrored, backend=backend
-    ) as tracker:
+    tracker = open_rows(bundle, backend, camera, screen, mirrored)
+    with tracker.gaze as gaze:
         if profile:
-            tracker.use_profile(profile)
-        frames, with_face = stream(tracker, source, out, overlay)
-    shell.say(f"{frames} frames, {with_face} with a face ({tracker.backend}, {tracker.precision}).")
+            gaze.use_profile(profile)
+        frames, with_gaze = stream(tracker, source, out, overlay)
+    shell.say(f"{frames} frames, {with_gaze} with gaze ({gaze.backend}, {gaze.precision}).")

@@ -55,4 +55,6 @@ def show(figures: Mapping[str, object], as_json: bool) -> None:
         return
     width = max(map(len, figures))
     for name, value in figures.items():
-        print(f"{name:{width}}  {f'{value:.2f}' if isinstance(value, float) else value}")
+        if isinstance(value, float):
+            value = f"{value:.2f}" if abs(value) >= 1 else f"{value:.3f}"
+        print(f"{name:{width}}  {value}")

@@ -6,9 +6,9 @@ from typing import Self
 from alfa_runtime.angles import to_angles
 from alfa_runtime.arrays import Array, Image
 from alfa_runtime.backend import Network, choose_backend
-from alfa_runtime.bundle import Bundle
 from alfa_runtime.camera import Camera, camera_for
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.face.finder import FaceFinder
 from alfa_runtime.face.pose import head_pose
 from alfa_runtime.face.tracker import FaceTracker, Track
@@ -66,7 +66,7 @@ class FaceGaze:
         self.screen = None if screen is None else Screen.load(screen)
         self.mirrored = mirrored
         self._color = color
-        self._bundle = Bundle(bundle)
+        self._bundle = FaceBundle(bundle)
         self._tracker = FaceTracker(FaceFinder(self._bundle.landmarks()))
         self._network: Network | None
         self._network, self.precision = self._bundle.gaze()

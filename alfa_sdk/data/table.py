@@ -1,0 +1,71 @@
+"""A CSV file as people save it: any usual separator and letter case, a title, empty rows."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from alfa_runtime.arrays import Array
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.files import PathLike, read_file
+
+_MISSING = ("", "-", "na", "n/a", "#n/a", "null", "none")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: PathLike
+    lines: list[int]
+    """Each row's line in the file."""
+    columns: dict[str, list[str]]
+
+    def numbers(self, column: str) -> Array:
+        """An empty cell is NaN, and a comma is a decimal point."""
+        values = np.full(len(self.lines), np.nan)
+        for row, cell in enumerate(self.columns[column]):
+            try:
+                values[row] = float(cell.replace(",", "."))
+            except ValueError as error:
+                if cell.lower() not in _MISSING:
+                    raise self.fault(row, f'{column} is "{cell}". Write a number.') from error
+        return values
+
+    def fault(self, row: int, cause: str) -> AlfaError:
+        return AlfaError(f"{self.path}, line {self.lines[row]}: {cause}")
+
+
+def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """The named columns, in lower case. The header is the first line that has the required ones."""
+    try:
+        lines = read_file(path).decode("utf-8-sig").splitlines()
+        first, separator, header = _header(lines, required, path)
+        places = {name: header.index(name) for name in (*required, *optional) if name in header}
+        table = Table(path, [], {name: [] for name in places})
+        rows = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=True)
+        for row in rows:
+            cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
+            if not any(cells) or all(cells[at].lower() == name for name, at in places.items()):
+                continue
+            table.lines.append(first + 1 + rows.line_num)
+            if any(cells[len(header) :]):
+                raise table.fault(-1, "it has more cells than the header. Write decimals like 0.5.")
+            for name, at in places.items():
+                table.columns[name].append(cells[at])
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise AlfaError(f"{path} is not UTF-8 text in rows. Save it as CSV UTF-8.") from error
+    if not table.lines:
+        raise AlfaError(f"{path} has no rows under its header. Add them.")
+    return table
+
+
+def _header(
+    lines: list[str], required: Sequence[str], path: PathLike
+) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = [cell.strip().lower() for cell in cells]
+            if all(names.count(column) == 1 for column in required):
+                return index, separator, names
+    raise AlfaError(f"{path} has no header. It needs the columns {','.join(required)}, once each.")

@@ -1,0 +1,1 @@
+"""The ego model, ARGaze: its network, training, metric and importer."""

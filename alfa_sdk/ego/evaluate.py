@@ -1,0 +1,73 @@
+"""A stream's score on recordings, beside the priors that see no picture."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from alfa_runtime.arrays import Array
+from alfa_runtime.ego.pace import Paced
+from alfa_runtime.ego.view import View
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.progress import progress_bar
+from alfa_sdk.data.ego.recording import Recording
+from alfa_sdk.ego.metric import CELLS, AdaptiveF1, label
+
+
+def evaluate(
+    stream: Paced,
+    view: View,
+    recordings: Sequence[Recording],
+    *,
+    prior_from: Sequence[Recording] = (),
+    every_frame: bool = False,
+    progress: bool = False,
+) -> dict[str, float]:
+    """Stream each recording from its start, and score the fixations that are in the model's view.
+
+    The data set prior is the mean label of `prior_from` or, with none, of `recordings`.
+    """
+    prior, rng = _mean_label(prior_from or recordings, view), np.random.default_rng(0)
+    middle = np.array([0.5, 0.5])
+    names = "", "random_prior_", "centre_prior_", "dataset_prior_"
+    scores, distances = {name: AdaptiveF1() for name in names}, np.zeros(2)
+    for recording in progress_bar(recordings, "scoring", show=progress):
+        stream.reset()
+        corner, extent = view.area(recording.size)
+        stride = 1 if every_frame else recording.stride(stream.interval_s)
+        shots = recording.shots(view, stride=stride)
+        for shot in progress_bar(shots, recording.name, recording.frames // stride, show=progress):
+            heatmap, point = stream(shot.image, shot.time_s if every_frame else None)
+            inside = (shot.point - corner) / extent
+            if shot.fixation and recording.counts(shot.number) and _in_view(inside):
+                maps = heatmap, rng.random((CELLS, CELLS)), label(middle), prior
+                for score, each in zip(scores.values(), maps, strict=True):
+                    score.add(each, inside)
+                distances += np.linalg.norm([corner + extent * point, middle] - shot.point, axis=1)
+
+    own = scores.pop("")
+    if not own.count:
+        raise AlfaError("no frame has a fixation to score. Is the gaze of these videos?")
+    figures = {"count": own.count, **asdict(own.paper)}
+    figures |= {f"{name}_sweep": value for name, value in asdict(own.sweep).items()}
+    figures["distance"], figures["centre_prior_distance"] = (distances / own.count).tolist()
+    for name, score in scores.items():
+        figures |= {f"{name}f1": score.paper.f1, f"{name}f1_sweep": score.sweep.f1}
+    return figures
+
+
+def _in_view(points: Array) -> Array:
+    return ((points >= 0) & (points <= 1)).all(-1)
+
+
+def _mean_label(recordings: Sequence[Recording], view: View) -> Array:
+    counts = np.zeros((CELLS + 1, CELLS + 1))
+    for recording in recordings:
+        numbers = [number for number in range(recording.frames) if recording.counts(number)]
+        points, fixation = recording.track.at(np.array(numbers) / recording.fps)
+        corner, extent = view.area(recording.size)
+        inside = (points - corner) / extent
+        cells = np.round(CELLS * inside[fixation & _in_view(inside)])
+        np.add.at(counts, tuple(cells.astype(int).T), 1)
+    labels = (counts[tuple(cell)] * label(cell / CELLS) for cell in np.argwhere(counts))
+    return sum(labels, np.zeros((CELLS, CELLS)))

@@ -1,0 +1,76 @@
+"""Alfa on the decoder: fits one wearer from a short recording with gaze."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+import torch
+
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.profile import Profile, Report, mixing_name
+from alfa_runtime.progress import progress_bar
+from alfa_sdk.adapter import inject, merge, mixings, multiply_out
+from alfa_sdk.data.ego.clips import Clips
+from alfa_sdk.data.ego.recording import Recording
+from alfa_sdk.ego.evaluate import evaluate
+from alfa_sdk.ego.loss import clip_loss
+from alfa_sdk.ego.model import EgoModel, paced
+from alfa_sdk.ego.network import EgoNet
+
+STEPS = 80
+_LEARNING_RATE = 1e-3
+_CLIPS, _CLIP_STEPS = 2, 6
+_FITTED_SHARE = 0.75
+"""The rest of each recording judges the fit."""
+_SHORTEST_S, _LONGEST_S = 4, 600
+
+
+def fit_wearer(model: EgoModel, recordings: Sequence[Recording], progress: bool) -> Profile:
+    start, config = perf_counter(), model.config
+    seconds = sum(recording.frames / recording.fps for recording in recordings)
+    if not _SHORTEST_S <= seconds <= _LONGEST_S:
+        raise AlfaError(
+            f"the recording lasts {seconds:.0f} s, and a fit takes {_SHORTEST_S} to "
+            f"{_LONGEST_S} s. Give about a minute."
+        )
+    cuts = [(each, int(_FITTED_SHARE * each.frames)) for each in recordings]
+    fitted = [replace(each, spans=(range(cut),)) for each, cut in cuts]
+    judged = [replace(each, spans=(range(cut, each.frames),)) for each, cut in cuts]
+
+    def score(network: EgoNet) -> float:
+        return evaluate(paced(network), config.view, judged, progress=progress)["f1_sweep"]
+
+    before = score(model.network)
+    clips = Clips(fitted, config.view, config.interval_s, _CLIP_STEPS)
+    network = inject(deepcopy(model.factored), generator=torch.Generator().manual_seed(0))
+    _learn(network, clips, progress)
+    tensors = {mixing_name(name): each.numpy() for name, each in mixings(network).items()}
+    after = score(multiply_out(merge(network)))
+    kept = after > before
+    report = Report(
+        photos=clips.frames,
+        dots=clips.tracked,
+        kept=kept,
+        reason="it passed its checks" if kept else "it did no better where it had not learned",
+        measure="On the last quarter, which it did not learn from",
+        unit="F1",
+        before=before,
+        after=after,
+        seconds=perf_counter() - start,
+    )
+    return Profile(tensors if kept else model.person(), model.hash, report)
+
+
+@torch.enable_grad()
+def _learn(network: EgoNet, clips: Clips, progress: bool) -> None:
+    """The history is the network's own, as it will be in a stream."""
+    tuned = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser, rng = torch.optim.AdamW(tuned, _LEARNING_RATE, fused=True), np.random.default_rng(0)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEPS)
+    for _ in progress_bar(range(STEPS), "fitting", show=progress):
+        optimiser.zero_grad()
+        clip_loss(network, *map(torch.from_numpy, clips.batch(_CLIPS, rng))).backward()
+        optimiser.step()
+        schedule.step()

@@ -1,0 +1,16 @@
+"""Published weights that training starts from. Nothing else is ever downloaded."""
+
+from alfa_runtime.errors import AlfaError
+
+
+def hub_weights(name: str) -> str:
+    """The path of a model's safetensors file, which is fetched once and then cached."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return hf_hub_download(name, "model.safetensors")
+    except OSError as error:
+        raise AlfaError(
+            f"cannot download {name} from Hugging Face. Check the network; if the model is gated, "
+            "accept its terms there and set HF_TOKEN."
+        ) from error

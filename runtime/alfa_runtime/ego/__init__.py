@@ -1,0 +1,1 @@
+"""From a head-worn camera's frames to where the wearer looks."""
