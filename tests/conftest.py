@@ -8,6 +8,10 @@ import pytest
 from alfa_runtime.sources import read_photo
 from alfa_sdk import Personalizer
 from alfa_sdk.cli import main
+from alfa_sdk.data.ego.discover import recordings_in
+from alfa_sdk.data.ego.simulation import write_simulation
+from alfa_sdk.ego.config import configured
+from alfa_sdk.ego.train import Recipe, train_ego
 from samples import CALIBRATION, CAMERA, SCREEN
 
 
@@ -42,6 +46,38 @@ def bundle(personalizer, tmp_path_factory):
 def personal_bundle(personalizer, profile, tmp_path_factory):
     folder = tmp_path_factory.mktemp("personal") / "bundle"
     personalizer.export(folder, profile=profile, precision="fp32")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def simulation(tmp_path_factory):
+    """Simulated ego recordings in `train` and `test`."""
+    folder = tmp_path_factory.mktemp("simulation")
+    write_simulation(folder / "train", 60, 10, seed=0)
+    write_simulation(folder / "test", 12, 10, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def train_toy(simulation):
+    def train(name, *settings):
+        recordings, out = recordings_in(simulation / "train"), simulation / f"{name}.safetensors"
+        train_ego(recordings, configured("toy", settings=settings), Recipe(350, 4, 3e-3, 0), out)
+        return out
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def ego_model(train_toy):
+    return train_toy("toy")
+
+
+@pytest.fixture(scope="session")
+def ego_bundle(ego_model, tmp_path_factory):
+    """The default export of the trained toy."""
+    folder = tmp_path_factory.mktemp("ego") / "bundle"
+    Personalizer(ego_model).export(folder)
     return folder
 
 

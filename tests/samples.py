@@ -9,5 +9,5 @@ CALIBRATION, TEST = SAMPLE / "calibration", SAMPLE / "test"
 CAMERA, SCREEN = SAMPLE / "camera.json", SAMPLE / "screen.json"
 GEOMETRY = ("--camera", CAMERA, "--screen", SCREEN)
 
-REAL = ROOT.parent / "shared" / "data" / "faces"
+REAL = ROOT.parent / "shared" / "data"
 """Other people's recordings, which are not part of the repository."""

@@ -64,9 +64,30 @@ def test_identity_before_the_first_step(case):
     assert torch.equal(inject(model)(inputs), expected)
 
 
-def test_gram_form_has_the_literal_outputs_and_gradients(case):
+def test_with_the_rest_kept_any_rank_loses_nothing(case):
     model, inputs = case
-    factor(model, 6)
+    expected = model(inputs)
+    torch.testing.assert_close(factor(model, 2, keep_rest=True)(inputs), expected)
+    adapted = disturbed(inject(model, SMALL))(inputs)
+    torch.testing.assert_close(multiply_out(merge(model))(inputs), adapted)
+
+
+def test_the_factors_do_not_depend_on_the_signs_of_the_svd(case, monkeypatch):
+    model, _ = case
+    expected, svd = factor(deepcopy(model), 3)[0].up, torch.linalg.svd
+
+    def flipped(*arguments):
+        left, values, right = svd(*arguments)
+        return -left, values, -right
+
+    monkeypatch.setattr(torch.linalg, "svd", flipped)
+    assert torch.equal(factor(model, 3)[0].up, expected)
+
+
+@pytest.mark.parametrize("keep_rest", [False, True])
+def test_gram_form_has_the_literal_outputs_and_gradients(case, keep_rest):
+    model, inputs = case
+    factor(model, 6, keep_rest=keep_rest)
     gram = disturbed(inject(deepcopy(model), SMALL))
     literal = disturbed(inject(deepcopy(model), SMALL, kind=LiteralAlfa))
     assert not torch.allclose(gram(inputs), model(inputs))

@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 import shutil
 from dataclasses import replace
 
@@ -136,3 +137,10 @@ def test_wrong_and_cut_off_files(alfa, bundle, profile, profile_file, tmp_path):
     assert alfa("run", tmp_path, TEST).refused("not a bundle")
     assert alfa("eval", bundle, tmp_path, *GEOMETRY).refused("no targets.csv")
     assert not out.exists()
+
+
+@pytest.mark.parametrize("content", [b"", b"PK\x03\x04 cut", b"text", pickle.dumps(print, 2)])
+def test_import_refuses_what_is_no_checkpoint(alfa, tmp_path, content):
+    (tmp_path / "in.pyth").write_bytes(content)
+    assert alfa("import", tmp_path / "in.pyth", "--out", tmp_path / "out").refused("not an ARGaze")
+    assert not (tmp_path / "out").exists()

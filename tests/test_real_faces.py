@@ -11,7 +11,7 @@ from samples import REAL
 
 pytestmark = pytest.mark.skipif(not REAL.exists(), reason="the real recordings are not here")
 
-TABLET = REAL / "tablet"
+TABLET = REAL / "faces" / "tablet"
 PHOTOS, CAMERA, SCREEN = TABLET / "calibration", TABLET / "camera.json", TABLET / "screen.json"
 
 
@@ -38,7 +38,7 @@ def test_no_labels_no_harm(personalizer, bundle):
 
 
 def test_a_group_is_followed(bundle):
-    tracker, source = FaceGaze(bundle), open_source(REAL / "photos" / "group.mp4")
+    tracker, source = FaceGaze(bundle), open_source(REAL / "faces" / "photos" / "group.mp4")
     counts = [len(tracker(frame.image, frame.time_s)) for frame in source.frames]
     assert min(counts) >= 1
     assert np.median(counts) >= 3

@@ -25,6 +25,6 @@ def step_speedup(bundle: PathLike) -> Figures:
     config = EgoConfig(encoder=EncoderConfig(**EgoBundle(bundle).manifest.encoder))
     stream, size = paced(_Release(config).eval()), config.view.size_px
     view = np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8)
-    jobs = {"network_ms": network_job(bundle), "baseline_ms": partial(stream, view, None)}
-    times = median_ms(jobs, repeats=4)
+    eager = partial(stream, view, None)
+    times = median_ms({"network_ms": network_job(bundle), "baseline_ms": eager}, repeats=4)
     return {**times, "speedup": times["baseline_ms"] / times["network_ms"]}

@@ -106,9 +106,10 @@ def configured(preset: str, encoder: str | None = None, settings: Sequence[str] 
     for what, name, known in (("preset", preset, PRESETS), ("encoder", encoder, ENCODERS)):
         if name not in known:
             raise AlfaError(f"there is no {what} called {name}. Use {', '.join(known)}.")
-    fields = PRESETS[preset] | {"encoder": ENCODERS[encoder]}
+    fields: dict[str, Any] = PRESETS[preset] | {"encoder": ENCODERS[encoder]}
     for setting in settings:
-        name, _, fields[name] = setting.partition("=")
+        name, _, value = setting.partition("=")
+        fields[name] = value
         with suppress(ValueError):
-            fields[name] = json.loads(fields[name])
+            fields[name] = json.loads(value)
     return EgoConfig.parse(fields, "--set", "Write it like --set history=1.")

@@ -11,6 +11,7 @@ from alfa_runtime.ego.view import View
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.progress import progress_bar
 from alfa_sdk.data.ego.recording import Recording
+from alfa_sdk.data.ego.track import in_frame
 from alfa_sdk.ego.metric import CELLS, AdaptiveF1, label
 
 
@@ -39,7 +40,7 @@ def evaluate(
         for shot in progress_bar(shots, recording.name, recording.frames // stride, show=progress):
             heatmap, point = stream(shot.image, shot.time_s if every_frame else None)
             inside = (shot.point - corner) / extent
-            if shot.fixation and recording.counts(shot.number) and _in_view(inside):
+            if shot.fixation and recording.counts(shot.number) and in_frame(inside):
                 maps = heatmap, rng.random((CELLS, CELLS)), label(middle), prior
                 for score, each in zip(scores.values(), maps, strict=True):
                     score.add(each, inside)
@@ -56,10 +57,6 @@ def evaluate(
     return figures
 
 
-def _in_view(points: Array) -> Array:
-    return ((points >= 0) & (points <= 1)).all(-1)
-
-
 def _mean_label(recordings: Sequence[Recording], view: View) -> Array:
     counts = np.zeros((CELLS + 1, CELLS + 1))
     for recording in recordings:
@@ -67,7 +64,7 @@ def _mean_label(recordings: Sequence[Recording], view: View) -> Array:
         points, fixation = recording.track.at(np.array(numbers) / recording.fps)
         corner, extent = view.area(recording.size)
         inside = (points - corner) / extent
-        cells = np.round(CELLS * inside[fixation & _in_view(inside)])
+        cells = np.round(CELLS * inside[fixation & in_frame(inside)])
         np.add.at(counts, tuple(cells.astype(int).T), 1)
     labels = (counts[tuple(cell)] * label(cell / CELLS) for cell in np.argwhere(counts))
     return sum(labels, np.zeros((CELLS, CELLS)))

@@ -65,12 +65,15 @@ def fit_wearer(model: EgoModel, recordings: Sequence[Recording], progress: bool)
 
 @torch.enable_grad()
 def _learn(network: EgoNet, clips: Clips, progress: bool) -> None:
-    """The history is the network's own, as it will be in a stream."""
+    """The history is mixed as at the end of training. A label cannot stand in for logits."""
+    config = network.config
+    own = config.scheduled_sampling if config.history_form == "probabilities" else 1
     tuned = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser, rng = torch.optim.AdamW(tuned, _LEARNING_RATE, fused=True), np.random.default_rng(0)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEPS)
     for _ in progress_bar(range(STEPS), "fitting", show=progress):
         optimiser.zero_grad()
-        clip_loss(network, *map(torch.from_numpy, clips.batch(_CLIPS, rng))).backward()
+        batch = *clips.batch(_CLIPS, rng), rng.random((_CLIPS, _CLIP_STEPS)) >= own
+        clip_loss(network, *map(torch.from_numpy, batch)).backward()
         optimiser.step()
         schedule.step()

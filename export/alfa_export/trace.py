@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import onnx
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript.optimizer import optimize_ir
 
 OPSET = 20
 
@@ -32,8 +33,11 @@ def trace(
         program = torch.onnx.export(
             module.eval(), tuple(examples.values()), input_names=list(examples),
             output_names=output_names, opset_version=OPSET, dynamo=True, verbose=False,
+            optimize=False,
         )  # fmt: skip
-    assert program is not None
+        assert program is not None
+        # Only small constants are folded, so that no weight vanishes into one.
+        optimize_ir(program.model, input_size_limit=256)
     # The exporter's notes hold stack traces, and with them the paths of this machine.
     ClearMetadataAndDocStringPass()(program.model)
     return program.model_proto

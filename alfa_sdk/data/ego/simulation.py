@@ -35,7 +35,7 @@ def simulated(
     target, chosen_s, next_s = 0, 0.0, 0.0
     for time_s in (number / FPS for number in count()):
         if time_s >= next_s:
-            target = (target + rng.integers(1, len(colours))) % len(colours)
+            target = (target + int(rng.integers(1, len(colours)))) % len(colours)
             chosen_s, next_s = time_s, time_s + rng.uniform(*_DWELL_S)
         *discs, head = np.sin(rates * time_s + phases).mean(0)
         left, top = ((0.5 + 0.3 * head) * size).astype(int)

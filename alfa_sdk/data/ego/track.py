@@ -9,6 +9,11 @@ _SACCADE = 40 / 1088
 """Ego4D's rule: a jump of more than this share of the frame, in 1/30 s, is a saccade."""
 
 
+def in_frame(points: Array) -> Array:
+    """Which of (..., 2) fractions lie from 0 to 1. NaN does not."""
+    return np.asarray(((points >= 0) & (points <= 1)).all(-1))
+
+
 class Track:
     def __init__(self, times_s: Array, points: Array, fixation: Array | None = None) -> None:
         """`points` are (n, 2) fractions from the top left; NaN, or outside the frame, is untracked.
@@ -16,7 +21,7 @@ class Track:
         With no `fixation` flags from the tracker, a sample is one unless the gaze has just jumped.
         """
         order = np.argsort(times_s, kind="stable")[: np.isfinite(times_s).sum()]
-        tracked = ((points >= 0) & (points <= 1)).all(1)
+        tracked = in_frame(points)
         self._times_s, self._points = (
             times_s[order],
             np.where(tracked[:, None], points, np.nan)[order],

@@ -20,7 +20,7 @@ SEED = 1
 
 
 def write_demo(mesh: HeadMesh) -> None:
-    rng, folder = np.random.default_rng([SEED, 1000]), ASSETS / "demo"
+    rng, folder = np.random.default_rng([SEED, 1005]), ASSETS / "demo"
     grid = np.array([(x, y) for y in (0.2, 0.55, 0.8) for x in (0.15, 0.4, 0.6, 0.85)])
     renderer = Renderer(mesh, (WEBCAM.width, WEBCAM.height))
     frames = sitting(renderer, Person.random(mesh, rng), rng, np.r_[FIVE_DOTS, grid], 450)
