@@ -61,8 +61,8 @@ class Personalizer:
     ) -> Manifest:
         """Write a bundle, in "fp32", "int8" or, by default, the faster that passes the check.
 
-        A face model's int8 is calibrated on rendered faces, and on those of `calibration`. An ego
-        model's is checked on that video. Nothing of it is stored.
+        int8 is calibrated on rendered pictures, and on those of `calibration`: photos or a video,
+        which are not stored.
         """
         # The exporter's libraries are slow to load, and a fit does not need them.
         from alfa_export.folder import others_in

@@ -4,7 +4,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from alfa_export.products import as_products
+from alfa_export.products import Product, as_products
+from alfa_export.rounding import rounded_for
 from alfa_runtime import AlfaError, EgoGaze
 from alfa_sdk import Personalizer
 from alfa_sdk.ego.config import configured
@@ -128,7 +129,22 @@ def test_layers_as_products_give_the_same_answers():
     )
     inputs = torch.randn(2, 3, 6, 6)
     expected = model(inputs)
-    torch.testing.assert_close(as_products(model)(inputs), expected)
+    as_products(model)
+    torch.testing.assert_close(model(inputs), expected)
+
+
+@torch.no_grad()
+def test_fitted_rounding_beats_plain_rounding_on_other_inputs():
+    torch.manual_seed(0)
+    layer, mixing = Product(torch.randn(16, 48), None), torch.randn(6, 48)
+    seen, unseen = torch.randn(2, 200, 6) @ mixing + 0.1 * torch.randn(2, 200, 48)
+    tensors = rounded_for({"a": layer}, lambda: layer(seen))
+    scale, fitted = (torch.from_numpy(tensors[f"a.weight_{n}"]) for n in ("scale", "quantized"))
+    ours, plain = (
+        (unseen @ (whole * scale) - layer(unseen)).norm()
+        for whole in (fitted, (layer.weight / scale).round())
+    )
+    assert ours < 0.6 * plain
 
 
 @pytest.mark.parametrize("setting", ["histroy=1", "history=-1", "history", "heads=7"])

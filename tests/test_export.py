@@ -11,7 +11,9 @@ from alfa_export import face as exporter
 from alfa_runtime import AlfaError, FaceGaze
 from alfa_runtime.angles import error_deg
 from alfa_runtime.face.bundle import FaceBundle
-from alfa_sdk.face.model import answers
+from alfa_sdk.data.renders import Renders
+from alfa_sdk.face.examples import gaze_example
+from alfa_sdk.face.model import ASSETS, answers
 
 
 @pytest.fixture
@@ -33,6 +35,13 @@ def test_the_default_is_int8_and_close_to_torch(bundle, personalizer):
     assert precision == "int8"
     assert errors.mean() < 0.5
     assert errors.mean() == pytest.approx(opened.manifest.parity.mean, abs=0.01)
+
+
+def test_the_samples_that_int8_is_calibrated_on_are_faces(personalizer):
+    renders, model = Renders([ASSETS / "portraits.safetensors"]), personalizer.model
+    examples = (gaze_example(model.config.normalisation, renders[n], None) for n in range(48))
+    patches, angles = map(np.stack, zip(*examples, strict=True))
+    assert np.median(error_deg(answers(model.network, patches), angles)) < 6
 
 
 def test_a_switch_is_as_right_as_an_export(bundle, personal_bundle, personalizer, profile):

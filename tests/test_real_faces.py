@@ -1,5 +1,7 @@
 """The product's promises, on real recordings. They are for checking, and tune nothing."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -39,6 +41,9 @@ def test_no_labels_no_harm(personalizer, bundle):
 
 def test_a_group_is_followed(bundle):
     tracker, source = FaceGaze(bundle), open_source(REAL / "faces" / "photos" / "group.mp4")
-    counts = [len(tracker(frame.image, frame.time_s)) for frame in source.frames]
-    assert min(counts) >= 1
-    assert np.median(counts) >= 3
+    faces = [face for frame in source.frames for face in tracker(frame.image, frame.time_s)]
+    ((longest, frames),) = Counter(face.track_id for face in faces).most_common(1)
+    assert frames > 0.95 * source.length
+    # She is in view throughout, and looks up at the man on the image's right.
+    pitch, yaw = np.median([(f.pitch, f.yaw) for f in faces if f.track_id == longest], axis=0)
+    assert pitch > 0 > yaw

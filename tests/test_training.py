@@ -9,6 +9,9 @@ from alfa_runtime import AlfaError
 from alfa_runtime.backend import Network
 from alfa_sdk import training
 from alfa_sdk.data.renders import shard_path
+from alfa_sdk.ego.config import ENCODERS
+from alfa_sdk.ego.model import EgoModel
+from alfa_sdk.ego.pretrained import downloaded_encoder
 from alfa_sdk.face.model import ASSETS, FaceModel
 from alfa_sdk.training import Stage, checkpoints_for, train_stage
 
@@ -68,6 +71,29 @@ def test_train_face_makes_a_model_of_its_own(alfa, renders, profile):
     assert "from scratch" in model.config.origin
     with pytest.raises(AlfaError, match="another model"):
         model.personalised(profile)
+
+
+def test_training_goes_on_from_a_model(alfa, renders, personalizer):
+    out, start = renders / "model.safetensors", ASSETS / "face.safetensors"
+    ran = alfa(
+        "train", "face", renders, "--out", out, "--start", start, "--learning-rate", 0, *BRIEFLY
+    )
+    assert ran.status == 0
+    model = FaceModel.load(out)
+    assert personalizer.model.config.origin in model.config.origin
+    assert torch.equal(model.network.fc.weight, personalizer.model.network.fc.weight)
+
+
+def test_ego_training_leaves_a_pretrained_encoder_as_it_was(alfa, simulation, tmp_path):
+    try:
+        published = downloaded_encoder(ENCODERS["dinov2"])
+    except AlfaError:
+        pytest.skip("DINOv2 cannot be downloaded here")
+    video, out = next((simulation / "test").glob("*.mp4")), tmp_path / "model.safetensors"
+    alfa("train", "ego", video, "--out", out, "--preset", "fast", "--steps", 1, "--batch", 1)
+    model = EgoModel.load(out)
+    assert model.config.trained
+    torch.testing.assert_close(model.network.encoder.state_dict(), published, rtol=0, atol=0)
 
 
 def test_train_landmarks_makes_a_graph(alfa, renders):

@@ -12,6 +12,7 @@ app = new_app("Train a network. Run the same command again to resume.")
 Data = Annotated[Path, typer.Argument(help="A folder written by alfa render.")]
 Steps = Annotated[int, typer.Option(min=6, help="Steps of the optimiser, in all.")]
 Batch = Annotated[int, typer.Option(min=2)]
+Rate = Annotated[float, typer.Option(min=0)]
 ImageNet = Annotated[bool, typer.Option(help="Start from ImageNet weights, which are downloaded.")]
 
 
@@ -21,6 +22,8 @@ def face(
     out: options.ModelOut,
     steps: Steps = 7200,
     batch: Batch = 48,
+    learning_rate: Rate = 6e-4,
+    start: Annotated[Path | None, typer.Option(help="A model to train further.")] = None,
     rank: Annotated[int, typer.Option(min=1, help="The rank of the truncated SVD.")] = 64,
     imagenet: ImageNet = True,
     seed: Seed = 0,
@@ -28,7 +31,7 @@ def face(
     """Train the gaze network: dense, factored, then again."""
     from alfa_sdk.face.train import Recipe, train_gaze
 
-    error = train_gaze(data, out, Recipe(steps, batch, imagenet, seed), rank)
+    error = train_gaze(data, out, Recipe(steps, batch, learning_rate, imagenet, seed), rank, start)
     print(f"Wrote {out}. Its error on rendered people that it never saw is {error:.2f} deg.")
 
 
@@ -38,13 +41,14 @@ def landmarks(
     out: Annotated[Path, typer.Option(help="The graph to write (.onnx).")],
     steps: Steps = 4500,
     batch: Batch = 48,
+    learning_rate: Rate = 1.5e-3,
     imagenet: ImageNet = True,
     seed: Seed = 0,
 ) -> None:
     """Train the runtime's landmark network."""
     from alfa_sdk.face.train import Recipe, train_landmarks
 
-    error = train_landmarks(data, out, Recipe(steps, batch, imagenet, seed))
+    error = train_landmarks(data, out, Recipe(steps, batch, learning_rate, imagenet, seed))
     print(f"Wrote {out}. On rendered people that it never saw, eye corners are {error:.2f} px off.")
 
 
@@ -58,7 +62,7 @@ def ego(
     split: options.SplitFile = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Else 25 epochs.")] = None,
     batch: Annotated[int, typer.Option(min=1, help="Clips a step, in each process.")] = 16,
-    learning_rate: Annotated[float, typer.Option(min=0)] = 1e-4,
+    learning_rate: Rate = 1e-4,
     seed: Seed = 0,
 ) -> None:
     """Train ARGaze. For several processes, start it with torchrun."""

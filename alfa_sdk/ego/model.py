@@ -1,6 +1,5 @@
 """The ego model's file, and a wearer's profile on it."""
 
-import hashlib
 import logging
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ import torch
 from alfa_runtime.arrays import Array, Image
 from alfa_runtime.ego.bundle import UNTRAINED
 from alfa_runtime.ego.pace import Paced, State
-from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import PathLike
 from alfa_runtime.profile import Profile, mixing_name
 from alfa_runtime.tensor_file import read_tensors, write_tensors
@@ -20,6 +18,7 @@ from alfa_sdk.adapter import Factored, factor, mix, multiply_out
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.ego.config import EgoConfig
 from alfa_sdk.ego.network import EgoNet
+from alfa_sdk.weights import load_weights, weights_hash
 
 _RANK = 64
 
@@ -61,18 +60,10 @@ class EgoModel:
         cure = "Make one with alfa import or alfa train ego."
         config, tensors = read_tensors(path, "model", EgoConfig, cure)
         network = new_network(config).requires_grad_(False)
-        try:
-            network.load_state_dict({name: torch.from_numpy(t) for name, t in tensors.items()})
-        except RuntimeError as error:
-            raise AlfaError(
-                f"{path} is damaged: its layers do not fit its config. {cure}"
-            ) from error
+        load_weights(network, tensors, path)
         if not config.trained:
             _log.warning(UNTRAINED, path)
-        digest = hashlib.sha256()
-        for name in sorted(tensors):
-            digest.update(tensors[name].tobytes())
-        return cls(config, digest.hexdigest(), network)
+        return cls(config, weights_hash(network), network)
 
     @cached_property
     def factored(self) -> EgoNet:

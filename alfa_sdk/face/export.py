@@ -29,14 +29,15 @@ _PROBES = 16
 
 
 def sample_patches(view: Normalisation) -> tuple[Array, Array]:
-    """Rendered patches to calibrate on, clean and degraded; and other people's, to probe with."""
+    """Rendered patches, clean and degraded: to calibrate on; and of others, to probe with."""
     renders, rng = Renders([ASSETS / "portraits.safetensors"]), np.random.default_rng(0)
 
     def patches(numbers: range, *generators: np.random.Generator | None) -> Array:
         examples = (gaze_example(view, renders[n], each) for n in numbers for each in generators)
         return np.stack([example[0] for example in examples if example])
 
-    return patches(range(_PROBES, len(renders)), None, rng), patches(range(_PROBES), None)
+    samples = patches(range(_PROBES, len(renders)), None, *[rng] * 5)
+    return samples, patches(range(_PROBES), None, rng)
 
 
 def export_model(

@@ -26,14 +26,16 @@ _FLIP_YAW = np.array([1, -1], np.float32)
 class FitSettings:
     steps: int
     batch: int
-    learning_rate: float = 1e-4
+    learning_rate: float
     """As in the paper, layer3 and layer4 take ten times this."""
+    jittered_share: float = 0.5
+    """The rest are seen as they are, since that is how a stream will see them."""
     alfa: AlfaConfig = field(default_factory=AlfaConfig)
     seed: int = 0
 
 
-LABELLED = FitSettings(steps=40, batch=10)
-UNLABELLED = FitSettings(steps=20, batch=5)
+LABELLED = FitSettings(steps=40, batch=10, learning_rate=5e-5)
+UNLABELLED = FitSettings(steps=20, batch=5, learning_rate=1e-5)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ class Fitter:
             self._optimiser, lambda step: min(1, 2 * (1 - step / steps))
         )
         for chosen in progress_bar(order, "fitting", show=progress):
-            self.step(loss, *jittered(patches[chosen], angles[chosen], rng))
+            images, wanted = patches[chosen], angles[chosen].astype(np.float32)
+            if (some := rng.random(batch) < self._settings.jittered_share).any():
+                images[some], wanted[some] = jittered(images[some], wanted[some], rng)
+            self.step(loss, images, wanted)
             schedule.step()
 
     def tensors(self) -> dict[str, Array]:

@@ -1,6 +1,5 @@
 """The face model's file: factored weights, and what is known about them."""
 
-import hashlib
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib.resources import files
@@ -13,7 +12,6 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from alfa_runtime.arrays import Array
-from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.files import PathLike
 from alfa_runtime.profile import CORRECTION, Profile, mixing_name
@@ -22,6 +20,7 @@ from alfa_runtime.tensor_file import read_tensors, write_tensors
 from alfa_sdk.adapter import Factored, factor, mix
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.face.networks import GazeNet, convolutions
+from alfa_sdk.weights import load_weights, weights_hash
 
 ASSETS = Path(str(files("alfa_sdk") / "assets"))
 
@@ -57,6 +56,17 @@ def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
     write_tensors(path, "model", config, {name: t.numpy() for name, t in tensors.items()})
 
 
+def read_model(path: PathLike | None) -> tuple[FaceConfig, GazeNet]:
+    """The network as it was saved, with its batch norms."""
+    path = ASSETS / "face.safetensors" if path is None else path
+    cure = "Make one with alfa train face, or use the embedded model."
+    config, tensors = read_tensors(path, "model", FaceConfig, cure)
+    with torch.random.fork_rng([]):
+        network = factor(GazeNet(), config.rank, convolutions, svd=False)
+    load_weights(network, tensors, path)
+    return config, network
+
+
 @dataclass(frozen=True)
 class FaceModel:
     config: FaceConfig
@@ -68,24 +78,12 @@ class FaceModel:
     @classmethod
     def load(cls, path: PathLike | None = None) -> "FaceModel":
         """With no path, the model that ships in the package."""
-        path = ASSETS / "face.safetensors" if path is None else path
-        cure = "Make one with alfa train, or leave it out to use the embedded model."
-        config, tensors = read_tensors(path, "model", FaceConfig, cure)
-        with torch.random.fork_rng([]):
-            network = factor(GazeNet(), config.rank, convolutions, svd=False)
-        try:
-            network.load_state_dict({name: torch.from_numpy(t) for name, t in tensors.items()})
-        except RuntimeError as error:
-            raise AlfaError(
-                f"{path} is damaged: its layers do not fit its config. {cure}"
-            ) from error
+        config, network = read_model(path)
         view = config.normalisation
         numbers = [view.width, view.height, view.focal_px, view.distance_mm, view.eye_row]
-        digest = hashlib.sha256(np.array(numbers, "<f8").tobytes())
-        for name in sorted(tensors):
-            digest.update(tensors[name].tobytes())
+        digest = weights_hash(network, np.array(numbers, "<f8").tobytes())
         network.fold_norms().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return cls(config, digest.hexdigest(), network)
+        return cls(config, digest, network)
 
     def person(self, profile: Profile | None = None) -> dict[str, Array]:
         """A profile's tensors, checked against this model; with None, zeros: no change."""

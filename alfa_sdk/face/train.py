@@ -23,7 +23,7 @@ from alfa_sdk.data.renders import Portrait, Renders
 from alfa_sdk.face.examples import Example, gaze_example, landmark_example
 from alfa_sdk.face.export import export_landmarks
 from alfa_sdk.face.fit import label_loss
-from alfa_sdk.face.model import FaceConfig, FaceModel, save_model
+from alfa_sdk.face.model import FaceConfig, FaceModel, read_model, save_model
 from alfa_sdk.face.networks import GazeNet, LandmarkNet, convolutions
 from alfa_sdk.face.resnet import ResNet
 from alfa_sdk.hub import hub_weights
@@ -40,34 +40,41 @@ Maker = Callable[[Portrait, Generator | None], Example | None]
 @dataclass(frozen=True)
 class Recipe:
     steps: int
-    batch: int = 48
-    imagenet: bool = True
+    batch: int
+    learning_rate: float
+    imagenet: bool
     """Whether to start from ImageNet weights, which are downloaded."""
-    seed: int = 0
+    seed: int
 
 
-def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int) -> float:
-    """Train dense, factor, train again and save. Returns the error on unseen people, in degrees."""
+def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int, start: Path | None) -> float:
+    """Train dense, factor, train again and save. Returns the error on unseen people, in degrees.
+
+    A model to `start` from takes the place of the dense stage.
+    """
     training, validation = _split(data)
-    view = Normalisation()
+    if start:
+        (earlier, network), dense_steps = read_model(start), 0
+        view, licence, source = earlier.normalisation, earlier.licence, f"({earlier.origin})"
+    else:
+        view, network, dense_steps = Normalisation(), _started(GazeNet, recipe), recipe.steps // 6
+        source = IMAGENET if recipe.imagenet else "scratch"
+        licence = f"Apache-2.0; {IMAGENET} is BSD-3-Clause" if recipe.imagenet else "Apache-2.0"
+    origin = f"{recipe.steps} steps of {recipe.batch} from {len(training)} rendered faces, at rank "
+    origin += f"{rank}, rate {recipe.learning_rate}, seed {recipe.seed}, from {source}"
     maker = partial(gaze_example, view)
     batch = partial(_batch, training, maker, recipe)
-    network = _started(GazeNet, recipe)
-    dense = Stage("dense", recipe.steps // 6, 6e-4)
-    factored = Stage("factored", recipe.steps - dense.steps, 6e-4)
-    origin = f"{recipe.steps} steps of {recipe.batch} from {len(training)} rendered faces, at rank "
-    origin += f"{rank}, seed {recipe.seed}, from {IMAGENET if recipe.imagenet else 'scratch'}"
+    dense = Stage("dense", dense_steps, recipe.learning_rate)
+    factored = Stage("factored", recipe.steps - dense_steps, recipe.learning_rate)
     with checkpoints_for(out, origin) as checkpoints:
-        train_stage(network, dense, batch, label_loss, checkpoints)
+        train_stage(multiply_out(network), dense, batch, label_loss, checkpoints)
         # A layer no wider than the rank loses nothing to the SVD, and trains faster in one piece.
         multiply_out(factor(network, rank, convolutions), all_layers=False)
         train_stage(network, factored, partial(batch, after=dense.steps), label_loss, checkpoints)
         # Alfa expects an orthonormal U_d and slices in order of energy, which training has undone.
         factor(multiply_out(network), rank, convolutions)
-        licence = f"Apache-2.0; {IMAGENET} is BSD-3-Clause" if recipe.imagenet else "Apache-2.0"
-        save_model(
-            out, network, FaceConfig(rank=rank, normalisation=view, origin=origin, licence=licence)
-        )
+        config = FaceConfig(rank=rank, normalisation=view, origin=origin, licence=licence)
+        save_model(out, network, config)
 
     saved = FaceModel.load(out).network
     errors = [error_deg(saved(x).numpy(), y.numpy()) for x, y in _all(validation, maker)]
@@ -79,7 +86,7 @@ def train_landmarks(data: Path, out: Path, recipe: Recipe) -> float:
     training, validation = _split(data)
     network = factor(_started(LandmarkNet, recipe), _LANDMARK_RANK, _wide_convolutions)
     batch = partial(_batch, training, landmark_example, recipe)
-    stage = Stage("landmarks", recipe.steps, 1.5e-3)
+    stage = Stage("landmarks", recipe.steps, recipe.learning_rate)
     with checkpoints_for(out, f"{recipe} on {len(training)} rendered faces") as checkpoints:
         train_stage(network, stage, batch, _landmark_loss, checkpoints)
         export_landmarks(network, out)

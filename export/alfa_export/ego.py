@@ -1,6 +1,6 @@
 """The ego bundle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,10 +22,9 @@ from alfa_runtime.ego.view import View
 from alfa_runtime.manifest import EgoManifest, Graph, Parity, Precision, TensorSpec
 
 LIMITS: dict[Precision, float] = {"int8": 0.01, "fp32": 0.001}
-"""How far, on average, a graph's point may be from its model's, in fractions of the frame."""
+"""How far, on average, a graph's heatmap may be from its model's, in fractions of the frame."""
 
-_NOT_FINITE = 9.0
-_ANY_POINT = 2.0
+_ANYWHERE, _NOT_FINITE = 2.0, 99.0
 _UNITS = {
     "frame": "BGR from 0 to 255",
     "heatmap": "probability; cell (r, c) is the point (c / 64, r / 64)",
@@ -39,7 +38,7 @@ class Probe:
 
     view: Image
     state: State
-    point: Array
+    heatmap: Array
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ class EgoParts:
     """(frame, *state) to (heatmap, point, *next state)."""
     slots: Sequence[Slot]
     person: dict[str, Array]
+    rounded: Callable[[], dict[str, Array]]
+    """Calibrates, and returns those int8 tensors that are not plainly rounded."""
     probes: Sequence[Probe]
     facts: dict[str, Any]
     """The manifest's fields that come from the model."""
@@ -64,21 +65,18 @@ def export_ego(parts: EgoParts, folder: Path, wanted: list[Precision]) -> EgoMan
     person = {PERSON_FILE: person_bytes(parts.person.values())}
 
     def build(precision: Precision) -> Built:
-        model = quantise_dynamic(traced) if precision == "int8" else traced
+        model = quantise_dynamic(traced, parts.rounded()) if precision == "int8" else traced
         graph = switchable(model, parts.slots, parts.person).SerializeToString()
         step = step_of(Network(graph, person))
-        misses = [step(probe.view, probe.state)[1] - probe.point for probe in parts.probes]
-        errors = np.nan_to_num(np.linalg.norm(misses, axis=1), nan=_NOT_FINITE)
-        # A flat heatmap has no point to speak of: it need only be finite.
-        limit = LIMITS[precision] if parts.trained else _ANY_POINT
-        mean = errors.mean() if errors.max() < _NOT_FINITE else _NOT_FINITE
-        return Built(
-            precision, graph, Parity(unit="frame", mean=mean, max=errors.max(), limit=limit)
-        )
+        moved = [_moved(step(each.view, each.state)[0], each.heatmap) for each in parts.probes]
+        errors = np.nan_to_num(moved, nan=_NOT_FINITE)
+        limit = LIMITS[precision] if parts.trained else _ANYWHERE
+        parity = Parity(unit="frame", mean=errors.mean(), max=errors.max(), limit=limit)
+        return Built(precision, graph, parity)
 
     built = first_that_passes(wanted, build)
     contents = person | {built.file: built.graph}
-    outputs = {"heatmap": first.state["history"][0], "point": first.point}
+    outputs = {"heatmap": first.heatmap, "point": np.zeros(2, np.float32)}
     outputs |= {carried[name]: value for name, value in first.state.items()}
     manifest = EgoManifest(
         kind="ego",
@@ -94,6 +92,15 @@ def export_ego(parts: EgoParts, folder: Path, wanted: list[Precision]) -> EgoMan
     )
     write_bundle(folder, manifest, contents)
     return manifest
+
+
+def _moved(heatmap: Array, reference: Array) -> float:
+    """How far the mass has moved along x and y: the earth mover's distance, over the map's side.
+
+    The point would be no measure: between two equal peaks it jumps at the least rounding.
+    """
+    change = heatmap.astype(np.float64) - reference
+    return float(np.hypot(*(abs(change.sum(axis).cumsum()).mean() for axis in (0, 1))))
 
 
 def _specs(tensors: dict[str, Array]) -> list[TensorSpec]:

@@ -5,6 +5,7 @@ graph is int8. They depend on constants alone, so a runtime folds them as it loa
 nothing a frame. Every M is external data, in one small file: another file is another person.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -22,6 +23,12 @@ PERSON_FILE = "person.bin"
 
 _Node = tuple[str, list[str], str, dict[str, int]]
 """Its kind, inputs, output and attributes. Names that begin with / belong to the slot."""
+_CONSTANTS: dict[str, Array] = {
+    "/axis": np.array(1),
+    "/axes": np.array([1]),
+    "/limit": np.array(WEIGHT_LIMIT, np.float32),
+    "/least": np.array(1e-6, np.float32),
+}
 
 
 @dataclass(frozen=True)
@@ -62,10 +69,12 @@ def switchable(
     for slot in slots:
         quantised = tensors.pop(f"{slot.name}_scale", None) is not None
         stored = tensors.pop(f"{slot.name}_quantized" if quantised else slot.name)
-        constants, steps = _weight(slot, stored.dims, quantised)
-        for name, value in constants.items():
-            tensors[slot.name + name] = numpy_helper.from_array(value, slot.name + name)
-        for kind, inputs, output, attributes in steps:
+        constants = {"/left": slot.left, "/right": slot.right, "/whole": slot.weight}
+        constants |= {"/shape": np.array(stored.dims), **_CONSTANTS}
+        for kind, inputs, output, attributes in _weight(slot, stored.dims, quantised):
+            for name in inputs:
+                if (value := constants.get(name)) is not None:
+                    tensors[slot.name + name] = numpy_helper.from_array(value, slot.name + name)
             *inputs, output = (slot.name + n if n[0] == "/" else n for n in (*inputs, output))
             nodes.append(helper.make_node(kind, inputs, [output], f"{output}/node", **attributes))  # type: ignore[arg-type]
 
@@ -79,39 +88,54 @@ def switchable(
     return model
 
 
-def _weight(
-    slot: Slot, shape: Sequence[int], quantised: bool
-) -> tuple[dict[str, Array], list[_Node]]:
-    """The constants and nodes that stand in for what the trace, or the quantiser, had stored."""
-    constants = {"/left": slot.left, "/right": slot.right}
+def _weight(slot: Slot, shape: Sequence[int], quantised: bool) -> list[_Node]:
+    """The nodes that stand in for what the trace, or the quantiser, had stored."""
     steps: list[_Node] = [("MatMul", ["/left", slot.mixing], "/change", {})]
     if slot.weight is None:
-        constants["/shape"] = np.array(shape)
         steps += [
             ("Add", ["/left", "/change"], "/adapted", {}),
             ("MatMul", ["/adapted", "/right"], "/matrix", {}),
-            ("Reshape", ["/matrix", "/shape"], slot.name, {}),
         ]
     else:
-        constants["/whole"] = slot.weight
         steps += [
             ("MatMul", ["/change", "/right"], "/update", {}),
             ("Add", ["/whole", "/update"], "/matrix", {}),
-            ("Transpose", ["/matrix"], slot.name, {}),
         ]
-    if quantised:
-        integers, scale, zero = (f"{slot.name}_{n}" for n in ("quantized", "scale", "zero_point"))
-        outputs_axis = {"axis": 0 if slot.weight is None else 1}
-        constants |= {"/axes": np.array([1]), "/limit": np.array(WEIGHT_LIMIT, np.float32)}
-        constants["/least"] = np.array(1e-6, np.float32)
-        steps += [
-            ("Abs", ["/matrix"], "/sizes", {}),
-            ("ReduceMax", ["/sizes", "/axes"], "/largest", {"keepdims": 0}),
-            ("Max", ["/largest", "/least"], "/range", {}),
-            ("Div", ["/range", "/limit"], scale, {}),
-            ("QuantizeLinear", [slot.name, scale, zero], integers, outputs_axis),
-        ]
-    return constants, steps
+    kind, layout = ("Reshape", ["/shape"]) if slot.weight is None else ("Transpose", [])
+    if not quantised:
+        return [*steps, (kind, ["/matrix", *layout], slot.name, {})]
+    return [
+        *steps,
+        *_rounding(f"{slot.name}_scale", carried=math.prod(shape[2:]) > 1),
+        (kind, ["/rounded", *layout], "/laid_out", {}),
+        ("Cast", ["/laid_out"], f"{slot.name}_quantized", {"to": onnx.TensorProto.INT8}),
+    ]
+
+
+def _rounding(scale: str, carried: bool) -> list[_Node]:
+    """Each row of the matrix, as whole multiples of its own scale.
+
+    In a kernel, each tap's rounding error is `carried` to the next. Neighbouring pixels are alike,
+    so those errors then cancel.
+    """
+    steps: list[_Node] = [
+        ("Abs", ["/matrix"], "/sizes", {}),
+        ("ReduceMax", ["/sizes", "/axes"], "/largest", {}),
+        ("Max", ["/largest", "/least"], "/range", {}),
+        ("Div", ["/range", "/limit"], "/step", {}),
+        ("Squeeze", ["/step", "/axes"], scale, {}),
+        ("Div", ["/matrix", "/step"], "/units", {}),
+    ]
+    if not carried:
+        return [*steps, ("Round", ["/units"], "/rounded", {})]
+    return [
+        *steps,
+        ("CumSum", ["/units", "/axis"], "/sums", {}),
+        ("CumSum", ["/units", "/axis"], "/sums_before", {"exclusive": 1}),
+        ("Round", ["/sums"], "/whole_sums", {}),
+        ("Round", ["/sums_before"], "/whole_sums_before", {}),
+        ("Sub", ["/whole_sums", "/whole_sums_before"], "/rounded", {}),
+    ]
 
 
 def _external(name: str, value: Array, offset: int) -> onnx.TensorProto:

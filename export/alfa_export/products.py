@@ -49,7 +49,7 @@ class _Doubling(nn.Module):
 
 
 @torch.no_grad()
-def as_products(model: nn.Module) -> nn.Module:
+def as_products(model: nn.Module) -> None:
     """Rewrite, in place, every layer that has such a form."""
     for name, layer in list(model.named_modules()):
         if isinstance(layer, nn.Linear):
@@ -58,7 +58,6 @@ def as_products(model: nn.Module) -> nn.Module:
             model.set_submodule(name, _Convolution(layer.weight, layer.bias))
         elif isinstance(layer, nn.ConvTranspose2d) and _shape(layer) == (4, 2, 1):
             model.set_submodule(name, _Doubling(layer))
-    return model
 
 
 def _shape(layer: nn.Conv2d | nn.ConvTranspose2d) -> tuple[int | str, ...]:

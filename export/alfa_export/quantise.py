@@ -1,10 +1,13 @@
 """int8: calibrated for convolutions, and scaled as it runs for transformers."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnxruntime import quantization
 
 from alfa_export.trace import quietly
@@ -12,6 +15,8 @@ from alfa_runtime.arrays import Array
 
 WEIGHT_LIMIT = 63
 """Weights take seven bits: with eight, sums saturate on x86 processors that lack VNNI."""
+_HEADROOM = 1.5
+"""A range is this many times the average sample's. The widest sample's would waste most steps."""
 
 
 class _Samples(quantization.CalibrationDataReader):
@@ -23,31 +28,38 @@ class _Samples(quantization.CalibrationDataReader):
 
 
 def quantise_static(graph: onnx.ModelProto, samples: Array) -> onnx.ModelProto:
-    """Quantise from the first convolution to the last one's activation; the rest stays fp32."""
+    """Quantise from the first convolution on. The last two, whose rounding nothing after them
+    would average away, stay fp32."""
     nodes = list(graph.graph.node)
     convolutions = [index for index, node in enumerate(nodes) if node.op_type == "Conv"]
-    end = next(
-        index for index in range(convolutions[-1], len(nodes)) if nodes[index].op_type == "Relu"
-    )
     with TemporaryDirectory() as scratch, quietly():
         path = Path(scratch, "int8.onnx")
         quantization.quantize_static(
             deepcopy(graph),
             path,
             _Samples(graph.graph.input[0].name, samples),
-            nodes_to_quantize=[node.name for node in nodes[convolutions[0] : end + 1]],
+            nodes_to_quantize=[node.name for node in nodes[convolutions[0] : convolutions[-2]]],
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
             per_channel=True,
             reduce_range=True,
             # A quantised bias shares its weight's scale, which changes with the person.
-            extra_options={"QuantizeBias": False},
+            extra_options={"QuantizeBias": False, "CalibMovingAverage": True},
         )
-        return onnx.load(path)
+        model = onnx.load(path)
+    scales = {node.input[1] for node in model.graph.node if node.op_type == "QuantizeLinear"}
+    for tensor in model.graph.initializer:
+        if tensor.name in scales:
+            wider = numpy_helper.to_array(tensor) * np.float32(_HEADROOM)
+            tensor.CopyFrom(numpy_helper.from_array(np.asarray(wider), tensor.name))
+    return model
 
 
-def quantise_dynamic(graph: onnx.ModelProto) -> onnx.ModelProto:
-    """Quantise each product with a weight. Attention, norms and convolutions stay fp32."""
+def quantise_dynamic(graph: onnx.ModelProto, rounded: Mapping[str, Array]) -> onnx.ModelProto:
+    """Quantise each product with a weight. Attention, norms and convolutions stay fp32.
+
+    `rounded` holds tensors that take the place of the quantiser's own.
+    """
     weights = {each.name for each in graph.graph.initializer if each.name.endswith(".weight")}
     products = [node.name for node in graph.graph.node if weights.intersection(node.input)]
     with TemporaryDirectory() as scratch, quietly():
@@ -56,4 +68,8 @@ def quantise_dynamic(graph: onnx.ModelProto) -> onnx.ModelProto:
             deepcopy(graph), path, ["MatMul"], per_channel=True, reduce_range=True,
             nodes_to_quantize=products,
         )  # fmt: skip
-        return onnx.load(path)
+        model = onnx.load(path)
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    for name, value in rounded.items():
+        tensors[name].CopyFrom(numpy_helper.from_array(value, name))
+    return model

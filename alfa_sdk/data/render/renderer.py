@@ -1,6 +1,7 @@
 """Draws a person with OpenGL, without a screen or a GPU."""
 
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 
 import cv2
@@ -29,19 +30,26 @@ class Render:
     """The gap between the lids."""
 
 
+@cache
+def _context() -> moderngl.Context:
+    """One a process: an object that is collected is freed in whichever context is current."""
+    gl = moderngl.create_context(standalone=True, backend="egl")  # type: ignore[arg-type]
+    gl.gc_mode = "auto"
+    gl.front_face = "cw"
+    gl.enable(moderngl.DEPTH_TEST | moderngl.BLEND)
+    gl.blend_func = (  # type: ignore[assignment]
+        moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA,
+        moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA,
+    )  # fmt: skip
+    return gl
+
+
 class Renderer:
     """Pictures of one (width, height)."""
 
     def __init__(self, mesh: HeadMesh, size: tuple[int, int]) -> None:
         self.mesh, self.size = mesh, size
-        self._gl = gl = moderngl.create_context(standalone=True, backend="egl")  # type: ignore[arg-type]
-        gl.gc_mode = "auto"
-        gl.front_face = "cw"
-        gl.enable(moderngl.DEPTH_TEST | moderngl.BLEND)
-        gl.blend_func = (  # type: ignore[assignment]
-            moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA,
-            moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA,
-        )  # fmt: skip
+        self._gl = gl = _context()
         self._programs = {name: self._compile(name) for name in ("shadow", "skin", "eye", "strand")}
         self._frame = gl.framebuffer(gl.renderbuffer(size), gl.depth_renderbuffer(size))
         self._shadow_map = gl.depth_texture((_SHADOW_PX, _SHADOW_PX))
@@ -162,13 +170,12 @@ class Renderer:
                     uniform.write(np.asarray(value, "f4").tobytes())
 
     def _bind(self, name: str, picture: Array) -> None:
-        if name in self._textures and self._textures[name][0] is picture:
-            return
-        kind = "f1" if picture.dtype == np.uint8 else "f4"
-        texture = self._gl.texture(picture.shape[1::-1], 3, picture, dtype=kind)
-        texture.repeat_x = texture.repeat_y = False
-        texture.use(_TEXTURE_UNITS[name])
-        self._textures[name] = picture, texture
+        if name not in self._textures or self._textures[name][0] is not picture:
+            kind = "f1" if picture.dtype == np.uint8 else "f4"
+            texture = self._gl.texture(picture.shape[1::-1], 3, picture, dtype=kind)
+            texture.repeat_x = texture.repeat_y = False
+            self._textures[name] = picture, texture
+        self._textures[name][1].use(_TEXTURE_UNITS[name])
 
 
 def _projection(camera: Array, size: tuple[int, int], pose: Pose) -> Array:

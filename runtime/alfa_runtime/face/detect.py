@@ -14,7 +14,8 @@ Detector = Callable[[Image], list[Crop]]
 
 _LONG_SIDES_PX = (480, 200)
 """The sizes at which a frame is searched, until one finds a face. The second is for close ones."""
-_LEAST_SCORE = 60
+_LEAST_SCORE = 80
+"""Nineteen in twenty degraded renders score more, and most faces with their eyes cut off less."""
 
 
 def detector_name() -> str:

@@ -12,6 +12,7 @@ from alfa_runtime.face.detect import make_detector
 from alfa_runtime.face.landmarks import Crop, moved
 
 _PASSES = 3
+_MOST_ZOOM = 1.5
 _SETTLED = 0.04
 """A crop is good enough when the landmarks would move it by less than this share of its side."""
 
@@ -37,6 +38,10 @@ class Sighting:
         apart = np.linalg.norm(self.crop.centre - other.centre)
         return bool(apart < 0.35 * max(self.crop.side, other.side))
 
+    def fits(self, other: Crop) -> bool:
+        """Whether it is of about the same size too."""
+        return self.covers(other) and 1 / _MOST_ZOOM < self.crop.side / other.side < _MOST_ZOOM
+
 
 class FaceFinder:
     def __init__(self, landmarks: Network | None = None) -> None:
@@ -54,7 +59,12 @@ class FaceFinder:
         ]
 
     def look(self, frame: Image, crop: Crop) -> Sighting | None:
-        """The face in or near `crop`, following it until the crop fits."""
+        """The face in or near `crop`, following it until the crop fits.
+
+        The network sees a face in much that is none, and then wanders. So one that has left the
+        crop, or whose eyes are outside the frame, does not count.
+        """
+        first = crop
         for _ in range(_PASSES):
             points, (face, shut) = self._landmarks(crop.cut(frame))
             confidence = float(1 + np.tanh(face / 2)) / 2
@@ -64,4 +74,6 @@ class FaceFinder:
             if shift / crop.side + abs(fitted.roll - crop.roll) / 4 < _SETTLED:
                 break
             crop = fitted
-        return sighting if sighting.confidence > 0.5 else None
+        eyes = sighting.landmarks[:4]
+        in_view = ((eyes >= 0) & (eyes < frame.shape[1::-1])).all()
+        return sighting if sighting.confidence > 0.5 and in_view and sighting.fits(first) else None

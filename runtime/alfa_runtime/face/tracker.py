@@ -54,7 +54,7 @@ class FaceTracker:
     def _search(self, frame: Image) -> None:
         crops = sorted(self._finder.detect(frame), key=lambda crop: -crop.side)
         for track in self._tracks:
-            track.misses = 0 if any(map(track.sighting.covers, crops)) else track.misses + 1
+            track.misses = 0 if any(map(track.sighting.fits, crops)) else track.misses + 1
         self._tracks = [track for track in self._tracks if track.misses < _MOST_MISSES]
         for crop in crops:
             known = any(track.sighting.covers(crop) for track in self._tracks)

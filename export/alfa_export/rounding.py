@@ -1,0 +1,47 @@
+"""Rounds weights to int8 so that each error is made up for by the weights not yet rounded.
+
+This is GPTQ (Frantar et al., 2022). Plain rounding about doubles a DINOv2 model's error in int8.
+"""
+
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from alfa_export.products import Product
+from alfa_export.quantise import WEIGHT_LIMIT
+from alfa_runtime.arrays import Array
+
+_DAMPING = 0.05
+
+
+@torch.no_grad()
+def rounded_for(layers: Mapping[str, Product], run: Callable[[], object]) -> dict[str, Array]:
+    """The int8 graph's tensors for these layers, fitted to the inputs that they see in `run`."""
+    grams: dict[nn.Module, Tensor] = {}
+
+    def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        rows = inputs[0].flatten(0, -2)
+        grams[layer] = grams.get(layer, 0) + rows.T @ rows
+
+    hooks = [layer.register_forward_pre_hook(note) for layer in layers.values()]
+    run()
+    for hook in hooks:
+        hook.remove()
+    tensors = {}
+    for name, layer in layers.items():
+        scale = layer.weight.abs().amax(0).clamp(min=1e-6) / WEIGHT_LIMIT
+        tensors[f"{name}.weight_scale"] = scale.numpy()
+        tensors[f"{name}.weight_quantized"] = _round(layer.weight / scale, grams[layer]).numpy()
+    return tensors
+
+
+def _round(units: Tensor, gram: Tensor) -> Tensor:
+    """`units` is (inputs, outputs), and `gram` is the (inputs, inputs) sum of x xᵀ."""
+    damped = gram.double() + torch.eye(len(gram)) * (_DAMPING * gram.diag().mean() + 1e-9)
+    spread = torch.linalg.cholesky(damped.inverse(), upper=True).float()
+    for row in range(len(units)):
+        whole = units[row].round().clamp(-WEIGHT_LIMIT, WEIGHT_LIMIT)
+        units[row + 1 :].addr_(spread[row, row + 1 :] / spread[row, row], whole - units[row])
+        units[row] = whole
+    return units.to(torch.int8)
