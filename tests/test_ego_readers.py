@@ -48,7 +48,11 @@ def plain_from_a_spreadsheet(root):
     record(root / "take" / "SCENE.MP4")
     rows = (f"{y:.4f};{x:.4f};{round(24 * t)};TRUE".replace(".", ",") for t, x, y in samples(24))
     write(
-        root / "take" / "gaze.csv", "\ufeffMonday", "", "Y;X;Frame;Fixation", *reversed(list(rows))
+        root / "take" / "gaze.csv",
+        "\ufeffMonday",
+        "",
+        "Y;X;Frame #;Fixation?",
+        *reversed(list(rows)),
     )
 
 

@@ -22,7 +22,8 @@ DOTS = list(TARGETS.values())
 def brief(monkeypatch):
     """For tests of what goes into a fit, not of how good it is."""
     for name in ("LABELLED", "UNLABELLED"):
-        monkeypatch.setattr(module, name, replace(getattr(module, name), steps=2, batch=2))
+        settings = replace(getattr(module, name), steps=2, batch=2, learning_rate=1e-7)
+        monkeypatch.setattr(module, name, settings)
 
 
 def error(personalizer, profile):

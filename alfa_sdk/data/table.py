@@ -1,6 +1,7 @@
 """A CSV file as people save it: any usual separator and letter case, a title, empty rows."""
 
 import csv
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,16 +37,16 @@ class Table:
 
 
 def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
-    """The named columns, in lower case. The header is the first line that has the required ones."""
+    """The named columns. The header is the first line that has the required ones."""
     try:
         lines = read_file(path).decode("utf-8-sig").splitlines()
         first, separator, header = _header(lines, required, path)
-        places = {name: header.index(name) for name in (*required, *optional) if name in header}
+        places = {n: header.index(_bare(n)) for n in (*required, *optional) if _bare(n) in header}
         table = Table(path, [], {name: [] for name in places})
         rows = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=True)
         for row in rows:
             cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
-            if not any(cells) or all(cells[at].lower() == name for name, at in places.items()):
+            if not any(cells) or all(_bare(cells[at]) == header[at] for at in places.values()):
                 continue
             table.lines.append(first + 1 + rows.line_num)
             if any(cells[len(header) :]):
@@ -59,13 +60,18 @@ def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] 
     return table
 
 
+def _bare(name: str) -> str:
+    """So that "Time (s)" is time_s."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
 def _header(
     lines: list[str], required: Sequence[str], path: PathLike
 ) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            names = [cell.strip().lower() for cell in cells]
-            if all(names.count(column) == 1 for column in required):
+            names = [_bare(cell) for cell in cells]
+            if all(names.count(_bare(column)) == 1 for column in required):
                 return index, separator, names
     raise AlfaError(f"{path} has no header. It needs the columns {','.join(required)}, once each.")

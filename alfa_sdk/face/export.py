@@ -29,7 +29,7 @@ _PROBES = 16
 
 
 def sample_patches(view: Normalisation) -> tuple[Array, Array]:
-    """Rendered patches, clean and degraded: to calibrate on; and of others, to probe with."""
+    """Rendered patches to calibrate on, clean and degraded; and other people's, to probe with."""
     renders, rng = Renders([ASSETS / "portraits.safetensors"]), np.random.default_rng(0)
 
     def patches(numbers: range, *generators: np.random.Generator | None) -> Array:
@@ -37,7 +37,8 @@ def sample_patches(view: Normalisation) -> tuple[Array, Array]:
         return np.stack([example[0] for example in examples if example])
 
     samples = patches(range(_PROBES, len(renders)), None, *[rng] * 5)
-    return samples, patches(range(_PROBES), None, rng)
+    probes = patches(range(_PROBES), None)
+    return samples, np.concatenate([probes, probes[:, :, ::-1]])
 
 
 def export_model(

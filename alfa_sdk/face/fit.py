@@ -155,4 +155,4 @@ def _mirror_mean(network: nn.Module, patches: Array) -> tuple[Array, float]:
 
 
 def _mean_deg(first: Array, second: Array) -> float:
-    return float(error_deg(first, second).mean())
+    return float(np.nan_to_num(error_deg(first, second), nan=180).mean())

@@ -1,13 +1,18 @@
 """Ego4D: `gaze/<uid>.csv`, with `<uid>.mp4` in a folder beside it."""
 
+import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.errors import AlfaError
+from alfa_runtime.files import read_file
 from alfa_sdk.data.ego.recording import Recording
 from alfa_sdk.data.ego.track import Track
+from alfa_sdk.data.table import read_table
+
+_COLUMNS = "component_timestamp_s", "norm_pos_x", "norm_pos_y"
 
 
 def ego4d(video: Path) -> Recording | None:
@@ -18,11 +23,14 @@ def ego4d(video: Path) -> Recording | None:
 
 
 def _track(path: Path, recording: Recording) -> Track:
-    """Its columns go by number, and its y runs upward."""
-    try:
-        rows = np.genfromtxt(path, delimiter=",", skip_header=1, usecols=(1, 5, 6), ndmin=2)
-    except ValueError as error:
-        raise AlfaError(
-            f"{path} is not Ego4D's, which has seven columns. Put a plain CSV beside its video."
-        ) from error
-    return Track(rows[:, 0], np.c_[rows[:, 1], 1 - rows[:, 2]])
+    """Its y runs upward."""
+    table = read_table(path, _columns(path))
+    times_s, x, y = map(table.numbers, table.columns)
+    return Track(times_s, np.c_[x, 1 - y])
+
+
+def _columns(path: Path) -> Sequence[str]:
+    """Under other names, they are the second, the sixth and the seventh."""
+    text = read_file(path)[:4096].decode("utf-8-sig", "replace").strip().lower()
+    names = re.split(r"[,;\t]", text.partition("\n")[0])
+    return _COLUMNS if _COLUMNS[1] in text or len(names) < 7 else (names[1], names[5], names[6])

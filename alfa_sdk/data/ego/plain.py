@@ -39,7 +39,7 @@ def _track(path: Path, recording: Recording) -> Track:
     points = np.c_[table.numbers("x"), table.numbers("y")]
     if (abs(points) > 2).sum() > np.isfinite(points).sum() / 2:
         raise AlfaError(f"x and y in {path} look like pixels. Give fractions from the top left.")
-    if "fixation" not in table.columns:
+    if not any(table.columns.get("fixation", ())):
         return Track(times_s, points)
     flags = np.char.lower(table.columns["fixation"])
     if len(unclear := np.flatnonzero(~np.isin(flags, _YES + _NO))):

@@ -1,0 +1,42 @@
+"""Files of each format version, as they were saved. They must open, whole, in every release.
+
+The models are as small as their formats allow, and know nothing of gaze.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from alfa_runtime import EgoGaze, Profile
+from alfa_sdk.ego.model import paced
+from alfa_sdk.face.model import answers
+from alfa_sdk.models import load_model
+
+VERSIONS = sorted((Path(__file__).parent / "formats").iterdir())
+
+
+def picture(height, width):
+    return (np.arange(height * width * 3).reshape(height, width, 3) * 7 % 251).astype(np.uint8)
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_face_model_and_its_profile(folder):
+    network = load_model(folder / "face.safetensors").personalised(
+        Profile.load(folder / "face.alfa")
+    )
+    expected = np.loadtxt(folder / "face.txt")
+    np.testing.assert_allclose(answers(network, picture(96, 192)[None])[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_an_ego_model_its_profile_and_its_bundle(folder):
+    profile, frame = Profile.load(folder / "ego.alfa"), picture(16, 16)
+    eager = paced(load_model(folder / "ego.safetensors").personalised(profile))
+    exported = EgoGaze(folder / "ego-bundle")
+    exported.use_profile(profile)
+    for expected in np.loadtxt(folder / "ego.txt"):
+        gaze = exported(frame)
+        np.testing.assert_allclose(
+            [eager(frame, None)[1], (gaze.x, gaze.y)], [expected] * 2, atol=1e-3
+        )
