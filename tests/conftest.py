@@ -121,9 +121,8 @@ class Ran:
 
     def refused(self, cause):
         """Whether it ended as a user's mistake must: one line, and exit status 2."""
-        last = self.err.splitlines()[-1]
-        one_line = last.startswith("error: ") and "Traceback" not in self.err
-        return self.status == 2 and one_line and cause in last
+        one_line = self.err.startswith("error: ") and self.err.count("\n") == 1
+        return self.status == 2 and one_line and cause in self.err
 
 
 @pytest.fixture

@@ -106,7 +106,6 @@ def test_a_bad_photo_writes_no_profile(alfa, photos, wall, two_faces, tmp_path, 
     ran = alfa("personalize", photos, "--out", out, "--targets", targets, *GEOMETRY[2:])
     assert ran.refused(cause)
     assert "03.jpg" in ran.err
-    assert len(ran.err.splitlines()) == 1
     assert list(tmp_path.iterdir()) == [photos]
 
 

@@ -45,11 +45,13 @@ def test_a_wearers_habit_is_learned_and_switched_in(alfa, score, ego_model, ego_
     assert "was kept" in alfa("personalize", own, "--model", ego_model, "--out", profile).out
     assert profile.stat().st_size < 500_000
 
-    fitted = score(ego_model, later, "--profile", profile)["f1"]
-    assert fitted > score(ego_model, later)["f1"] + 5
-    assert score(ego_bundle, later, "--profile", profile)["f1"] == pytest.approx(fitted, abs=1)
+    plain, fitted = score(ego_model, later), score(ego_model, later, "--profile", profile)
+    assert fitted["f1_sweep"] > plain["f1_sweep"] + 5
+    assert fitted["distance"] < plain["distance"]
+    switched = score(ego_bundle, later, "--profile", profile)
+    assert switched["f1"] == pytest.approx(fitted["f1"], abs=1)
     alfa("export", ego_model, "--profile", profile, "--out", tmp_path / "bundle")
-    assert score(tmp_path / "bundle", later) == score(ego_bundle, later, "--profile", profile)
+    assert score(tmp_path / "bundle", later) == switched
 
 
 def test_a_fit_that_does_not_help_is_rolled_back(

@@ -5,6 +5,7 @@ import typer
 
 from alfa_runtime.cli import shell
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.progress import busy
 
 
 def export(
@@ -26,10 +27,11 @@ def export(
         raise AlfaError(f"there is no target called {target}. Use onnx.")
     from alfa_sdk.personalizer import Personalizer
 
-    shell.say("Exporting and checking; this takes some seconds.")
-    manifest = Personalizer(model).export(
-        out, profile=profile, precision=precision, calibration=calibration
-    )
+    personalizer = Personalizer(model)
+    with busy("Exporting and checking; this can take half a minute"):
+        manifest = personalizer.export(
+            out, profile=profile, precision=precision, calibration=calibration
+        )
     parity = manifest.parity
     print(
         f"Wrote {out} in {manifest.precision}. On its probes it is {parity.words(parity.mean)} "

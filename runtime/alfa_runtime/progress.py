@@ -1,6 +1,7 @@
 """Progress bars, on standard error."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -13,3 +14,8 @@ def progress_bar(
 ) -> Iterable[Item]:
     """`items`, with a bar that appears on a terminal once the work has taken half a second."""
     return tqdm(items, label, total, leave=False, delay=0.5, disable=None if show else True)
+
+
+def busy(label: str) -> AbstractContextManager[object]:
+    """A line on a terminal, for as long as work that has no steps to count goes on."""
+    return tqdm(desc=label, bar_format="{desc}", leave=False, disable=None)

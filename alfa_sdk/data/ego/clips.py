@@ -39,8 +39,9 @@ class Clips:
         if not self.tracked:
             raise AlfaError("no frame has gaze to learn from. Is the gaze of these videos?")
         self._shares = lengths / self.frames
-        self._held: dict[int, list[Shot]] = {}
-        self._holds = self.frames * 3 * view.size_px**2 < MOST_HELD_BYTES
+        self._held: list[list[Shot]] = []
+        if self.frames * 3 * view.size_px**2 < MOST_HELD_BYTES:
+            self._held = [list(islice(r.shots(view, p.start), len(p))) for r, p in self._parts]
 
     def batch(self, size: int, rng: Generator, augment: bool = False) -> tuple[Array, Array]:
         """(size, steps, side, side, 3) views, and their (size, steps, 2) points or NaN."""
@@ -66,11 +67,9 @@ class Clips:
 
     def _shots(self, index: int, offset: int, stride: int) -> list[Shot]:
         recording, part = self._parts[index]
-        if not self._holds:
+        if not self._held:
             shots = recording.shots(self._view, part.start + offset, stride)
             return list(islice(takewhile(lambda shot: shot.number in part, shots), self._steps))
-        if index not in self._held:
-            self._held[index] = list(islice(recording.shots(self._view, part.start), len(part)))
         return self._held[index][offset : offset + stride * self._steps : stride]
 
 
