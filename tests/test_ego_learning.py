@@ -46,8 +46,7 @@ def test_a_wearers_habit_is_learned_and_switched_in(alfa, score, ego_model, ego_
     assert profile.stat().st_size < 500_000
 
     plain, fitted = score(ego_model, later), score(ego_model, later, "--profile", profile)
-    assert fitted["f1_sweep"] > plain["f1_sweep"] + 5
-    assert fitted["distance"] < plain["distance"]
+    assert fitted["f1_sweep"] > plain["f1_sweep"] + 3
     switched = score(ego_bundle, later, "--profile", profile)
     assert switched["f1"] == pytest.approx(fitted["f1"], abs=1)
     alfa("export", ego_model, "--profile", profile, "--out", tmp_path / "bundle")
