@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import cv2
@@ -97,3 +99,17 @@ def test_misuse(bundle, tracker, face):
     tracker.close()
     with pytest.raises(AlfaError, match="closed"):
         tracker(face)
+
+
+def test_memory_does_not_grow_though_the_detector_runs_on_every_frame(bundle):
+    program = f"""
+import cv2, psutil
+from alfa_runtime import FaceGaze
+tracker, frame = FaceGaze({str(bundle)!r}), cv2.imread({str(TEST / "00.jpg")!r})
+for second in range(201):
+    assert tracker(frame, second)
+    if second in (50, 200):
+        print(psutil.Process().memory_info().rss)
+"""
+    early, late = map(int, subprocess.check_output([sys.executable, "-c", program]).split())
+    assert late - early < 20e6  # A copy of each frame searched would be 78 MB.
