@@ -1,6 +1,6 @@
 """Rounds weights to int8 so that each error is made up for by the weights not yet rounded.
 
-This is GPTQ (Frantar et al., 2022). Plain rounding about doubles a DINOv2 model's error in int8.
+This is GPTQ (Frantar et al., 2022). Plain rounding leaves a DINOv2 model further from fp32.
 """
 
 from collections.abc import Callable, Mapping
