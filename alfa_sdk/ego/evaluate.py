@@ -30,6 +30,7 @@ def evaluate(
     """
     prior, rng = _mean_label(prior_from or recordings, view), np.random.default_rng(0)
     middle = np.array([0.5, 0.5])
+    centred = label(middle)
     names = "", "random_prior_", "centre_prior_", "dataset_prior_"
     scores, distances = {name: AdaptiveF1() for name in names}, np.zeros(2)
     for recording in progress_bar(recordings, "scoring", show=progress):
@@ -41,7 +42,7 @@ def evaluate(
             heatmap, point = stream(shot.image, shot.time_s if every_frame else None)
             inside = (shot.point - corner) / extent
             if shot.fixation and recording.counts(shot.number) and in_frame(inside):
-                maps = heatmap, rng.random((CELLS, CELLS)), label(middle), prior
+                maps = heatmap, rng.random((CELLS, CELLS)), centred, prior
                 for score, each in zip(scores.values(), maps, strict=True):
                     score.add(each, inside)
                 distances += np.linalg.norm([corner + extent * point, middle] - shot.point, axis=1)

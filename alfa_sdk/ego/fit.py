@@ -9,15 +9,16 @@ import numpy as np
 import torch
 
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.profile import Profile, Report, mixing_name
+from alfa_runtime.profile import Profile, Report
 from alfa_runtime.progress import progress_bar
-from alfa_sdk.adapter import inject, merge, mixings, multiply_out
+from alfa_sdk.adapter import inject, merge, multiply_out
 from alfa_sdk.data.ego.clips import Clips
 from alfa_sdk.data.ego.recording import Recording
 from alfa_sdk.ego.evaluate import evaluate
 from alfa_sdk.ego.loss import clip_loss
 from alfa_sdk.ego.model import EgoModel, paced
 from alfa_sdk.ego.network import EgoNet
+from alfa_sdk.person import learned_by
 
 STEPS = 80
 _LEARNING_RATE = 1e-3
@@ -46,7 +47,7 @@ def fit_wearer(model: EgoModel, recordings: Sequence[Recording], progress: bool)
     clips = Clips(fitted, config.view, config.interval_s, _CLIP_STEPS)
     network = inject(deepcopy(model.factored), generator=torch.Generator().manual_seed(0))
     _learn(network, clips, progress)
-    tensors = {mixing_name(name): each.numpy() for name, each in mixings(network).items()}
+    tensors = learned_by(network)
     after = score(multiply_out(merge(network)))
     kept = after > before
     report = Report(

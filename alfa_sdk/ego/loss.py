@@ -37,9 +37,7 @@ def unroll(
     return torch.stack(heatmaps, 1)
 
 
-def clip_loss(
-    network: EgoNet, frames: Tensor, points: Tensor, taught: Tensor | None = None
-) -> Tensor:
+def clip_loss(network: EgoNet, frames: Tensor, points: Tensor, taught: Tensor) -> Tensor:
     """The divergence of each label from its heatmap, as a mean over the steps."""
     labels = label_maps(points)
     heatmaps = unroll(network, frames, labels, taught)

@@ -5,19 +5,18 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
 
-from alfa_runtime.arrays import Array, Image
-from alfa_runtime.ego.bundle import UNTRAINED
-from alfa_runtime.ego.pace import Paced, State
+from alfa_runtime.arrays import Array
+from alfa_runtime.ego.bundle import UNTRAINED, step_of
+from alfa_runtime.ego.pace import Paced
 from alfa_runtime.files import PathLike
-from alfa_runtime.profile import Profile, mixing_name
+from alfa_runtime.profile import Profile
 from alfa_runtime.tensor_file import read_tensors, write_tensors
-from alfa_sdk.adapter import Factored, factor, mix, multiply_out
-from alfa_sdk.adapter.factored import layers_of
+from alfa_sdk.adapter import factor, multiply_out
 from alfa_sdk.ego.config import EgoConfig
 from alfa_sdk.ego.network import EgoNet
+from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
 from alfa_sdk.weights import load_weights, weights_hash
 
 _RANK = 64
@@ -40,12 +39,11 @@ def paced(network: EgoNet) -> Paced:
     """A torch network, streamed by the runtime's own rules."""
 
     @torch.no_grad()
-    def step(view: Image, state: State) -> tuple[Array, Array, State]:
-        outputs = network(*(torch.from_numpy(each[None]) for each in (view, *state.values())))
-        heatmap, point, *following = (output[0].numpy() for output in outputs)
-        return heatmap, point, dict(zip(state, following, strict=True))
+    def run(*inputs: Array) -> list[Array]:
+        outputs = network(*(torch.from_numpy(each[None]) for each in inputs))
+        return [output[0].numpy() for output in outputs]
 
-    return Paced(step, network.start(), network.config.interval_s)
+    return Paced(step_of(run), network.start(), network.config.interval_s)
 
 
 @dataclass(frozen=True)
@@ -72,16 +70,9 @@ class EgoModel:
         return factor(network, _RANK, lambda name, _: name.startswith("layers."), keep_rest=True)
 
     def person(self, profile: Profile | None = None) -> dict[str, Array]:
-        """A profile's tensors, checked against this model; with None, zeros: no change."""
-        layers = layers_of(self.factored, Factored)
-        shapes = {mixing_name(name): (layer.rank, layer.rank) for name, layer in layers.items()}
-        if profile:
-            return profile.tensors_for(self.hash, shapes)
-        return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        return tensors_of(profile, self.hash, mixing_shapes(self.factored))
 
     def personalised(self, profile: Profile | None = None) -> EgoNet:
         if profile is None:
             return self.network
-        person, layers = self.person(profile), layers_of(self.factored, Factored)
-        mixings = {name: torch.from_numpy(person[mixing_name(name)]) for name in layers}
-        return multiply_out(mix(deepcopy(self.factored), mixings))
+        return multiply_out(mixed_with(self.factored, self.person(profile)))

@@ -11,11 +11,12 @@ from torch.nn import functional
 
 from alfa_runtime.angles import error_deg
 from alfa_runtime.arrays import Array
-from alfa_runtime.profile import CORRECTION, mixing_name
+from alfa_runtime.profile import CORRECTION
 from alfa_runtime.progress import progress_bar
-from alfa_sdk.adapter import Alfa, AlfaConfig, inject, mixings
+from alfa_sdk.adapter import Alfa, AlfaConfig, inject
 from alfa_sdk.face.jitter import jittered
 from alfa_sdk.face.model import Corrected, FaceModel, answers
+from alfa_sdk.person import learned_by
 
 Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 
@@ -92,8 +93,7 @@ class Fitter:
             schedule.step()
 
     def tensors(self) -> dict[str, Array]:
-        learned = {mixing_name(name): each.numpy() for name, each in mixings(self._adapted).items()}
-        return learned | {CORRECTION: self.network.correction.numpy()}
+        return learned_by(self._adapted) | {CORRECTION: self.network.correction.numpy()}
 
 
 def label_loss(network: nn.Module, patches: Tensor, angles: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The face model's file: factored weights, and what is known about them."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -14,12 +13,12 @@ from torch import Tensor, nn
 from alfa_runtime.arrays import Array
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.files import PathLike
-from alfa_runtime.profile import CORRECTION, Profile, mixing_name
+from alfa_runtime.profile import CORRECTION, Profile
 from alfa_runtime.records import Record
 from alfa_runtime.tensor_file import read_tensors, write_tensors
-from alfa_sdk.adapter import Factored, factor, mix
-from alfa_sdk.adapter.factored import layers_of
+from alfa_sdk.adapter import factor
 from alfa_sdk.face.networks import GazeNet, convolutions
+from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
 from alfa_sdk.weights import load_weights, weights_hash
 
 ASSETS = Path(str(files("alfa_sdk") / "assets"))
@@ -86,19 +85,12 @@ class FaceModel:
         return cls(config, digest, network)
 
     def person(self, profile: Profile | None = None) -> dict[str, Array]:
-        """A profile's tensors, checked against this model; with None, zeros: no change."""
-        layers = layers_of(self.network, Factored)
-        shapes = {mixing_name(name): (layer.rank, layer.rank) for name, layer in layers.items()}
-        shapes[CORRECTION] = (2, 3)
-        if profile:
-            return profile.tensors_for(self.hash, shapes)
-        return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        return tensors_of(profile, self.hash, mixing_shapes(self.network) | {CORRECTION: (2, 3)})
 
     def personalised(self, profile: Profile | None = None) -> Corrected:
         """A copy of the network, with the profile merged in."""
-        person = {name: torch.from_numpy(tensor) for name, tensor in self.person(profile).items()}
-        mixings = {name: person[mixing_name(name)] for name in layers_of(self.network, Factored)}
-        return Corrected(mix(deepcopy(self.network), mixings), person[CORRECTION])
+        person = self.person(profile)
+        return Corrected(mixed_with(self.network, person), torch.from_numpy(person[CORRECTION]))
 
 
 @torch.no_grad()

@@ -15,14 +15,14 @@ from alfa_sdk.data.renders import PORTRAIT_PX, shard_path, write_shard
 PEOPLE_A_SHARD = 100
 
 
-def render_dataset(folder: Path, people: int, seed: int = 0, workers: int | None = None) -> None:
+def render_dataset(folder: Path, people: int, seed: int = 0) -> None:
     """Fill `folder` with the portraits of `people` people. Shards that are there are kept."""
     everyone = range(people)
     shards = [everyone[first : first + PEOPLE_A_SHARD] for first in everyone[::PEOPLE_A_SHARD]]
     missing = [shard for shard in shards if not _path(folder, seed, shard).exists()]
     # Each worker has a core to itself; these libraries read their thread counts as they load.
     os.environ.update(LP_NUM_THREADS="0", OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         done = pool.map(partial(_render_shard, folder, seed), missing)
         for _ in progress_bar(done, "rendering", len(missing)):
             pass

@@ -1,6 +1,7 @@
 """The step of an ego bundle."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,8 +18,8 @@ UNTRAINED = "%s is untrained: its weights are random, and its answers mean nothi
 _log = logging.getLogger(__name__)
 
 
-def step_of(network: Network) -> Step:
-    """The graph's inputs are the frame and the state; its outputs keep that order."""
+def step_of(network: Callable[..., list[Array]]) -> Step:
+    """The network's inputs are the frame and the state; its outputs keep that order."""
 
     def step(view: Image, state: State) -> tuple[Array, Array, State]:
         heatmap, point, *following = network(view, *state.values())
