@@ -28,7 +28,7 @@ def tensors_of(profile: Profile | None, model_hash: str, shapes: Shapes) -> dict
 
 
 def learned_by(adapted: nn.Module) -> dict[str, Array]:
-    return {mixing_name(name): each.numpy() for name, each in mixings(adapted).items()}
+    return {mixing_name(name): each.cpu().numpy() for name, each in mixings(adapted).items()}
 
 
 def mixed_with(network: Model, person: Mapping[str, Array]) -> Model:

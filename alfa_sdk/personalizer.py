@@ -57,26 +57,34 @@ class Personalizer:
         *,
         profile: Profile | PathLike | None = None,
         precision: str | None = None,
+        target: str = "onnx",
         calibration: Photos | None = None,
     ) -> Manifest:
-        """Write a bundle, in "fp32", "int8" or, by default, the faster that passes the check.
+        """Write a bundle, in "fp32", "fp16", "int8" or else the fastest that passes the check.
+
+        The target "tensorrt" makes it for NVIDIA GPUs, and builds its engines if it can here.
 
         int8 is calibrated on rendered pictures, and on those of `calibration`: photos or a video,
         which are not stored.
         """
         # The exporter's libraries are slow to load, and a fit does not need them.
+        from alfa_export.engines import build_engines
         from alfa_export.folder import others_in
-        from alfa_export.precision import candidates
+        from alfa_export.precision import Plan
         from alfa_sdk.ego import export as ego
         from alfa_sdk.face import export as face
 
-        out, wanted = Path(folder), candidates(precision)
+        out, plan = Path(folder), Plan.of(target, precision)
         person = None if profile is None else Profile.load(profile)
         others_in(out)  # An occupied place is refused before the work, not after it.
         if isinstance(self.model, EgoModel):
             video = None if calibration is None else _path(calibration)
-            return ego.export_model(self.model, out, person, wanted, video)
-        return face.export_model(self.model, out, person, wanted, calibration)
+            manifest = ego.export_model(self.model, out, person, plan, video)
+        else:
+            manifest = face.export_model(self.model, out, person, plan, calibration)
+        if target == "tensorrt":
+            build_engines(out)
+        return manifest
 
 
 def _path(recording: Photos) -> Path:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import distributed
 
+from alfa_sdk.devices import best_device
+
 
 @dataclass(frozen=True)
 class Processes:
@@ -17,9 +19,8 @@ class Processes:
 
     @classmethod
     def find(cls) -> "Processes":
-        gpu = torch.cuda.is_available()
-        device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if gpu else "cpu")
-        return cls(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)), device)
+        rank, count = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        return cls(rank, count, best_device())
 
     @property
     def first(self) -> bool:

@@ -50,8 +50,9 @@ class Pacing:
 
     def __call__(self, view, time_s):
         if self.way == "a ring of states":
-            heatmap, point, following = self.paced.step(view, self.ring[0])
-            self.ring.append(following)
+            self.paced.reset(self.ring[0])
+            heatmap, point = self.paced(view, None)
+            self.ring.append(self.paced.state)
         else:
             heatmap, point = self.paced(view, time_s if self.way == "held" else None)
         self.points.append(point)

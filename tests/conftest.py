@@ -1,5 +1,6 @@
 import sys
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -79,6 +80,20 @@ def ego_bundle(ego_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ego") / "bundle"
     Personalizer(ego_model).export(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def gpu_bundle(personalizer, ego_model, tmp_path_factory):
+    """Exports for TensorRT, once each: the face model, or the trained toy."""
+
+    @cache
+    def export(kind, precision):
+        folder = tmp_path_factory.mktemp(kind) / precision
+        base = personalizer if kind == "face" else Personalizer(ego_model)
+        base.export(folder, precision=precision, target="tensorrt")
+        return folder
+
+    return export
 
 
 @pytest.fixture

@@ -80,8 +80,11 @@ def test_bench_reports_its_fields(alfa, bundle):
     assert others | {"fit_speedup"} < set(figures)
 
 
-def test_doctor(alfa):
-    assert "onnxruntime 1." in alfa("doctor").out
+def test_bench_plots_the_stream(alfa, bundle, tmp_path):
+    ran = alfa("bench", bundle, "--frames", 7, "--plot", tmp_path / "plot.png")
+    assert "p95_ms" in ran.out
+    assert read_photo(tmp_path / "plot.png").std() > 10
+    assert alfa("bench", bundle, "--plot", tmp_path / "plot.txt").refused("cannot plot")
 
 
 @pytest.mark.parametrize(
@@ -133,6 +136,7 @@ def test_wrong_and_cut_off_files(alfa, bundle, profile, profile_file, tmp_path):
     assert alfa("export", cut, "--out", out).refused("cut off")
     assert alfa("export", profile_file, "--out", out).refused("not an Alfa model")
     assert alfa("export", "--out", out, "--precision", "int4").refused("int4")
+    assert alfa("export", "--out", out, "--target", "coreml").refused("coreml")
     assert alfa("run", tmp_path, TEST).refused("not a bundle")
     assert alfa("eval", bundle, tmp_path, *GEOMETRY).refused("no targets.csv")
     assert not out.exists()

@@ -7,12 +7,14 @@ from itertools import islice
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from alfa_runtime import AlfaError, Camera, EgoGaze, FaceGaze
 from alfa_runtime.ego.pace import Paced
 from alfa_runtime.ego.view import View
 from alfa_runtime.sources import open_source
 from alfa_sdk.data.ego.simulation import simulated
+from alfa_sdk.devices import Eager
 
 
 @pytest.fixture
@@ -31,10 +33,15 @@ def points(stream, scene):
     return [(gaze.x, gaze.y) for gaze in (stream(frame) for frame, _ in scene)]
 
 
+class Counter(torch.nn.Linear):
+    def forward(self, view, count):
+        return count.clone(), view, count + 1
+
+
 def moves(times):
     """How often the state has moved on, as each frame finds it."""
-    paced = Paced(lambda view, state: (state["n"], None, {"n": state["n"] + 1}), {"n": 0}, 1 / 3)
-    return [int(paced(None, time_s)[0]) for time_s in times]
+    paced = Paced(Eager(Counter(1, 1), {"count": np.zeros(1)}), ["count"], 1 / 3)
+    return [int(paced(np.zeros(1), time_s)[0][0]) for time_s in times]
 
 
 def test_the_state_moves_on_once_an_interval():

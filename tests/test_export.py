@@ -7,10 +7,10 @@ import onnx
 import onnxruntime
 import pytest
 
-from alfa_export import face as exporter
 from alfa_runtime import AlfaError, FaceGaze
 from alfa_runtime.angles import error_deg
-from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.backends.network import first_outputs
+from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
 from alfa_sdk.data.renders import Renders
 from alfa_sdk.face.examples import gaze_example
 from alfa_sdk.face.model import ASSETS, answers
@@ -31,7 +31,7 @@ def test_the_default_is_int8_and_close_to_torch(bundle, personalizer):
     opened = FaceBundle(bundle)
     network, precision = opened.gaze()
     probes = opened.probes()
-    errors = error_deg(network.each(probes), answers(personalizer.model.network, probes))
+    errors = error_deg(first_outputs(network, probes), answers(personalizer.model.network, probes))
     assert precision == "int8"
     assert errors.mean() < 0.5
     assert errors.mean() == pytest.approx(opened.manifest.parity.mean, abs=0.01)
@@ -49,16 +49,17 @@ def test_a_switch_is_as_right_as_an_export(bundle, personal_bundle, personalizer
     expected = answers(personalizer.model.personalised(profile), probes)
     switched, precision = FaceBundle(bundle).gaze(profile)
     assert precision == "int8"
-    assert error_deg(switched.each(probes), expected).mean() < 0.5
-    assert error_deg(FaceBundle(personal_bundle).gaze()[0].each(probes), expected).max() < 0.01
-    assert error_deg(FaceBundle(bundle).gaze()[0].each(probes), expected).mean() > 1
+    assert error_deg(first_outputs(switched, probes), expected).mean() < 0.5
+    exported, plain = (FaceBundle(each).gaze()[0] for each in (personal_bundle, bundle))
+    assert error_deg(first_outputs(exported, probes), expected).max() < 0.01
+    assert error_deg(first_outputs(plain, probes), expected).mean() > 1
 
 
 def test_a_profile_replaces_the_exported_one(personal_bundle, personalizer, profile):
     opened = FaceBundle(personal_bundle)
     nobody = replace(profile, tensors=personalizer.model.person())
     expected = answers(personalizer.model.network, opened.probes())
-    assert error_deg(opened.gaze(nobody)[0].each(opened.probes()), expected).max() < 0.01
+    assert error_deg(first_outputs(opened.gaze(nobody)[0], opened.probes()), expected).max() < 0.01
 
 
 def test_a_profile_that_outgrows_int8_runs_in_fp32(bundle, profile, caplog):
@@ -70,7 +71,7 @@ def test_a_profile_that_outgrows_int8_runs_in_fp32(bundle, profile, caplog):
 def test_failed_parity_falls_back_by_default_and_is_refused_by_name(
     personalizer, copy, tmp_path, monkeypatch
 ):
-    monkeypatch.setitem(exporter.LIMITS_DEG, "int8", 0.001)
+    monkeypatch.setitem(LIMITS_DEG, "int8", 0.001)
     with pytest.raises(AlfaError, match="Export in fp32"):
         personalizer.export(tmp_path / "new", precision="int8")
     assert list(tmp_path.iterdir()) == [copy]

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from alfa_runtime import AlfaError
-from alfa_runtime.backend import Network
+from alfa_runtime.backends.session import Session
 from alfa_sdk import training
 from alfa_sdk.data.renders import shard_path
 from alfa_sdk.ego.config import ENCODERS
@@ -99,7 +99,7 @@ def test_ego_training_leaves_a_pretrained_encoder_as_it_was(alfa, simulation, tm
 def test_train_landmarks_makes_a_graph(alfa, renders):
     out = renders / "landmarks.onnx"
     assert alfa("train", "landmarks", renders, "--out", out, *BRIEFLY).status == 0
-    points, flags = Network(out.read_bytes())(np.zeros((112, 112, 3), np.uint8))
+    points, flags = Session(out.read_bytes())(np.zeros((112, 112, 3), np.uint8))
     assert (points.shape, flags.shape) == ((14, 2), (2,))
 
 

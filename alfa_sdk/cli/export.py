@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from alfa_runtime.backends.engines import ENGINES
 from alfa_runtime.cli import shell
-from alfa_runtime.errors import AlfaError
 from alfa_runtime.progress import busy
 
 
@@ -15,25 +15,25 @@ def export(
     ] = None,
     profile: shell.ProfileOption = None,
     precision: Annotated[
-        str | None, typer.Option(help="fp32 or int8; else the faster, if it passes the check.")
+        str | None, typer.Option(help="fp32, fp16 or int8; else the fastest that passes.")
     ] = None,
-    target: Annotated[str, typer.Option(help="onnx.")] = "onnx",
+    target: Annotated[str, typer.Option(help="onnx, or tensorrt for NVIDIA GPUs.")] = "onnx",
     calibration: Annotated[
         Path | None, typer.Option(help="Your own photos or video, for int8; it is not stored.")
     ] = None,
 ) -> None:
     """Write a bundle that streams without torch."""
-    if target != "onnx":
-        raise AlfaError(f"there is no target called {target}. Use onnx.")
     from alfa_sdk.personalizer import Personalizer
 
     personalizer = Personalizer(model)
     with busy("Exporting and checking; this can take half a minute"):
         manifest = personalizer.export(
-            out, profile=profile, precision=precision, calibration=calibration
+            out, profile=profile, precision=precision, target=target, calibration=calibration
         )
     parity = manifest.parity
     print(
         f"Wrote {out} in {manifest.precision}. On its probes it is {parity.words(parity.mean)} "
         f"from its model on average, and {parity.words(parity.max)} at most."
     )
+    for engine in sorted(out.glob(ENGINES)):
+        print(f"Built {engine}.")

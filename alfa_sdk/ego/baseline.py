@@ -2,15 +2,18 @@
 
 from functools import partial
 
-import numpy as np
+import torch
 from torch import Tensor
 
-from alfa_runtime.bench import Figures, median_ms, network_job
+from alfa_runtime.bench import Figures, gaze_of, median_ms, step
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.files import PathLike
-from alfa_sdk.ego.config import EgoConfig, EncoderConfig
-from alfa_sdk.ego.model import paced
+from alfa_sdk.devices import Eager
+from alfa_sdk.ego.config import EgoConfig
+from alfa_sdk.ego.export import half_layers
+from alfa_sdk.ego.model import new_network
 from alfa_sdk.ego.network import EgoNet
+from alfa_sdk.timing import Job, device_beside, graph_figures
 
 
 class _Release(EgoNet):
@@ -20,11 +23,20 @@ class _Release(EgoNet):
         return tokens[:, -len(self.position) :]
 
 
-def step_speedup(bundle: PathLike) -> Figures:
+def step_speedup(bundle: PathLike, backend: str) -> Figures:
     """Against the `paper` preset with the bundle's own encoder, and random weights."""
-    config = EgoConfig(encoder=EncoderConfig(**EgoBundle(bundle).manifest.encoder))
-    stream, size = paced(_Release(config).eval()), config.view.size_px
-    view = np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8)
-    eager = partial(stream, view, None)
-    times = median_ms({"network_ms": network_job(bundle), "baseline_ms": eager}, repeats=4)
-    return {**times, "speedup": times["baseline_ms"] / times["network_ms"]}
+    config, device = EgoConfig(**EgoBundle(bundle).manifest.model), device_beside(backend)
+    network, view = gaze_of(bundle, backend)
+
+    def eager(device: torch.device) -> Job:
+        release = _Release(EgoConfig(encoder=config.encoder)).eval().to(device)
+        return partial(step, Eager(release, release.start()), view)
+
+    own = new_network(config)
+    graph = graph_figures(own, half_layers(own), own.start(), view, eager)
+    jobs: dict[str, Job] = {
+        "network_ms": partial(step, network, view),
+        "baseline_ms": eager(device),
+    }
+    times = median_ms(jobs, repeats=4 if backend == "cpu" else 20)
+    return {**times, "speedup": times["baseline_ms"] / times["network_ms"], **graph}

@@ -14,6 +14,7 @@ from alfa_runtime.progress import progress_bar
 from alfa_sdk.adapter import inject, merge, multiply_out
 from alfa_sdk.data.ego.clips import Clips
 from alfa_sdk.data.ego.recording import Recording
+from alfa_sdk.devices import best_device, device_of
 from alfa_sdk.ego.evaluate import evaluate
 from alfa_sdk.ego.loss import clip_loss
 from alfa_sdk.ego.model import EgoModel, paced
@@ -29,7 +30,7 @@ _SHORTEST_S, _LONGEST_S = 4, 600
 
 
 def fit_wearer(model: EgoModel, recordings: Sequence[Recording], progress: bool) -> Profile:
-    start, config = perf_counter(), model.config
+    start, config, device = perf_counter(), model.config, best_device()
     seconds = sum(recording.frames / recording.fps for recording in recordings)
     if not _SHORTEST_S <= seconds <= _LONGEST_S:
         raise AlfaError(
@@ -43,10 +44,10 @@ def fit_wearer(model: EgoModel, recordings: Sequence[Recording], progress: bool)
     def score(network: EgoNet) -> float:
         return evaluate(paced(network), config.view, judged, progress=progress)["f1_sweep"]
 
-    before = score(model.network)
+    before = score(deepcopy(model.network).to(device))
     clips = Clips(fitted, config.view, config.interval_s, _CLIP_STEPS)
     network = inject(deepcopy(model.factored), generator=torch.Generator().manual_seed(0))
-    _learn(network, clips, progress)
+    _learn(network.to(device), clips, progress)
     tensors = learned_by(network)
     after = score(multiply_out(merge(network)))
     kept = after > before
@@ -75,6 +76,7 @@ def _learn(network: EgoNet, clips: Clips, progress: bool) -> None:
     for _ in progress_bar(range(STEPS), "fitting", show=progress):
         optimiser.zero_grad()
         batch = *clips.batch(_CLIPS, rng), rng.random((_CLIPS, _CLIP_STEPS)) >= own
-        clip_loss(network, *map(torch.from_numpy, batch)).backward()
+        tensors = (torch.from_numpy(each).to(device_of(network)) for each in batch)
+        clip_loss(network, *tensors).backward()
         optimiser.step()
         schedule.step()

@@ -8,12 +8,13 @@ from functools import cached_property
 import torch
 
 from alfa_runtime.arrays import Array
-from alfa_runtime.ego.bundle import UNTRAINED, step_of
+from alfa_runtime.ego.bundle import UNTRAINED
 from alfa_runtime.ego.pace import Paced
 from alfa_runtime.files import PathLike
 from alfa_runtime.profile import Profile
 from alfa_runtime.tensor_file import read_tensors, write_tensors
 from alfa_sdk.adapter import factor, multiply_out
+from alfa_sdk.devices import Eager
 from alfa_sdk.ego.config import EgoConfig
 from alfa_sdk.ego.network import EgoNet
 from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
@@ -37,13 +38,8 @@ def save_model(path: PathLike, network: EgoNet) -> None:
 
 def paced(network: EgoNet) -> Paced:
     """A torch network, streamed by the runtime's own rules."""
-
-    @torch.no_grad()
-    def run(*inputs: Array) -> list[Array]:
-        outputs = network(*(torch.from_numpy(each[None]) for each in inputs))
-        return [output[0].numpy() for output in outputs]
-
-    return Paced(step_of(run), network.start(), network.config.interval_s)
+    start = network.start()
+    return Paced(Eager(network, start), start, network.config.interval_s)
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class EgoNet(nn.Module):
             news += [frame if config.template_source == "pixels" else tokens]
             news += [torch.ones_like(point[:, 0])]
         state = zip((history, *earlier), news, strict=True)
-        return heatmap, point, *(torch.cat([old, new[:, None]], 1)[:, 1:] for old, new in state)
+        return heatmap, point, *(_pushed(old, new) for old, new in state)
 
     def decode(self, tokens: Tensor, memory: Tensor) -> Tensor:
         """The head reads only the queries, so the last layer computes no others."""
@@ -136,6 +136,11 @@ class EgoNet(nn.Module):
             templates = [token_window(earlier[:, n], centres[:, n], scale) for n, scale in windows]
         coded = [template + self._code(_TEMPLATE) for template in templates]
         return tokens, torch.cat([*coded, tokens + self.position], 1)
+
+
+def _pushed(older: Tensor, new: Tensor) -> Tensor:
+    """All but the oldest, then `new`. TensorRT can do nothing with uint8 but cast it."""
+    return torch.cat([older.float(), new.float()[:, None]], 1)[:, 1:].to(older.dtype)
 
 
 def _softmax(maps: Tensor) -> Tensor:

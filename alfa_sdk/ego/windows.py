@@ -7,7 +7,8 @@ from torch import Tensor
 def centre(weights: Tensor, span: int) -> Tensor:
     """(..., cells, cells) to (..., 2): the weighted mean of x and y, with cell i at i / span."""
     places = torch.arange(weights.shape[-1], device=weights.device) / span
-    sums = torch.stack([weights.sum(-2), weights.sum(-1)], -2) + 1e-20
+    # An empty map points at its middle. The exporter would drop so small a term from a sum.
+    sums = torch.stack([weights.sum(-2), weights.sum(-1)], -2).clamp(min=1e-20)
     return (sums * places).sum(-1) / sums.sum(-1)
 
 

@@ -1,43 +1,56 @@
 """The paper's computations in eager PyTorch, timed in turns with ours."""
 
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
 import torch
 
-from alfa_runtime.bench import Figures, median_ms, network_job
-from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.bench import Figures, gaze_of, median_ms
 from alfa_runtime.files import PathLike
-from alfa_sdk.adapter import Alfa
+from alfa_sdk.adapter import Alfa, multiply_out
 from alfa_sdk.adapter.literal import LiteralAlfa
+from alfa_sdk.devices import Eager
+from alfa_sdk.face.export import half_layers
 from alfa_sdk.face.fit import UNLABELLED, Fitter, symmetry_loss
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.face.networks import GazeNet
+from alfa_sdk.timing import Job, device_beside, graph_figures
 
 _PAPER_PX = 224
 _PAPER_PHOTOS = 10
 """Five photos, each repeated once. With their mirror images, a step sees twenty."""
 
 
-def network_speedup(bundle: PathLike) -> Figures:
-    """The bundle's gaze network against dense ResNet-18, which is spared our preprocessing."""
-    view, dense = FaceBundle(bundle).manifest.normalisation, GazeNet().eval()
+class _Dense(GazeNet):
+    """ResNet-18, which is spared our preprocessing."""
 
-    @torch.inference_mode()
-    def eager(pixels: torch.Tensor) -> torch.Tensor:
-        return dense.fc(dense.features(pixels).mean((2, 3)))
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.fc(self.features(pixels).mean((2, 3)))
 
+
+def network_speedup(bundle: PathLike, backend: str, model: FaceModel) -> Figures:
+    """The bundle's gaze network against dense ResNet-18. `model` is timed as a CUDA graph."""
+    device, (network, patch) = device_beside(backend), gaze_of(bundle, backend)
+
+    def eager(device: torch.device, size: tuple[int, ...] = (_PAPER_PX, _PAPER_PX)) -> Job:
+        pixels = np.random.default_rng(0).standard_normal((3, *size), np.float32)
+        return partial(Eager(_Dense().eval().to(device), {}), pixels)
+
+    own = multiply_out(deepcopy(model.network), all_layers=False)
+    graph = graph_figures(own, half_layers(own), {}, patch, eager)
     times = median_ms(
         {
-            "network_ms": network_job(bundle),
-            "baseline_ms": partial(eager, torch.randn(1, 3, _PAPER_PX, _PAPER_PX)),
-            "baseline_same_input_ms": partial(eager, torch.randn(1, 3, view.height, view.width)),
+            "network_ms": partial(network, patch),
+            "baseline_ms": eager(device),
+            "baseline_same_input_ms": eager(device, patch.shape[:2]),
         }
     )
     return {
         **times,
         "speedup": times["baseline_ms"] / times["network_ms"],
         "speedup_same_input": times["baseline_same_input_ms"] / times["network_ms"],
+        **graph,
     }
 
 
@@ -48,12 +61,12 @@ def fit_speedup(model: FaceModel) -> Figures:
     patches = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     anchors = np.zeros((_PAPER_PHOTOS, 2), np.float32)
     kinds = {"fit_step_ms": Alfa, "fit_step_literal_ms": LiteralAlfa}
-    times = median_ms(
-        {
-            name: partial(Fitter(model, UNLABELLED, kind).step, symmetry_loss, patches, anchors)
-            for name, kind in kinds.items()
-        },
-        rounds=3,
-        repeats=3,
-    )
+
+    def whole_step(fitter: Fitter) -> None:
+        fitter.step(symmetry_loss, patches, anchors)
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+
+    jobs = {name: partial(whole_step, Fitter(model, UNLABELLED, k)) for name, k in kinds.items()}
+    times = median_ms(jobs, rounds=3, repeats=3)
     return {**times, "fit_speedup": times["fit_step_literal_ms"] / times["fit_step_ms"]}

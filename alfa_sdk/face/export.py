@@ -1,29 +1,36 @@
 """Prepares the face networks for the exporter."""
 
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from alfa_export.casts import largest_channels
 from alfa_export.face import FaceParts, export_face
+from alfa_export.forms import ForCpu, ForGpu, Form
 from alfa_export.person import Slot
+from alfa_export.precision import Plan
+from alfa_export.quantise import quantise_static
 from alfa_export.trace import trace
 from alfa_runtime.arrays import Array
 from alfa_runtime.face.landmarks import CROP_PX
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.files import write_file
-from alfa_runtime.manifest import Manifest, Precision
+from alfa_runtime.manifest import Manifest
 from alfa_runtime.profile import CORRECTION, Profile, mixing_name
 from alfa_sdk.adapter import Factored, multiply_out
 from alfa_sdk.adapter.factored import layers_of
+from alfa_sdk.adapter.given import with_given_mixings
 from alfa_sdk.data.photos import Photos
 from alfa_sdk.data.renders import Renders
 from alfa_sdk.face.examples import gaze_example
 from alfa_sdk.face.model import ASSETS, Corrected, FaceModel, answers
 from alfa_sdk.face.networks import LandmarkNet
 from alfa_sdk.face.patches import patches_in
+from alfa_sdk.face.resnet import ResNet
 
 _PROBES = 16
 
@@ -42,23 +49,21 @@ def sample_patches(view: Normalisation) -> tuple[Array, Array]:
 
 
 def export_model(
-    model: FaceModel,
-    folder: Path,
-    profile: Profile | None,
-    wanted: list[Precision],
-    calibration: Photos | None,
+    model: FaceModel, folder: Path, profile: Profile | None, plan: Plan, calibration: Photos | None
 ) -> Manifest:
-    person = model.person(profile)
-    samples, probes = sample_patches(model.config.normalisation)
+    person, view = model.person(profile), model.config.normalisation
+    samples, probes = sample_patches(view)
     if calibration is not None:
-        samples = np.concatenate([patches_in(calibration, model.config.normalisation), samples])
+        samples = np.concatenate([patches_in(calibration, view), samples])
+    form = (_for_gpu if plan.for_gpu else _for_cpu)(model, person, samples)
     expected = answers(model.personalised(profile), probes)
-    module, slots = _deployed(model, person, samples)
-    parts = FaceParts(
-        module, slots, person, model.config.normalisation, model.hash,
-        model.config.licence, samples, probes, expected,
-    )  # fmt: skip
-    return export_face(parts, folder, wanted)
+    parts = FaceParts(form, person, view, model.hash, model.config.licence, probes, expected)
+    return export_face(parts, folder, plan.precisions)
+
+
+def half_layers(network: ResNet) -> list[list[str]]:
+    """The convolutions take fp16. The pixels' statistics and the head do not."""
+    return [["conv1", *network.stages]]
 
 
 def export_landmarks(network: LandmarkNet, path: Path) -> None:
@@ -67,10 +72,23 @@ def export_landmarks(network: LandmarkNet, path: Path) -> None:
     write_file(path, graph.SerializeToString())
 
 
+def _for_gpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form:
+    """Only the large filters take int8, and not the first or the last."""
+    network = with_given_mixings(deepcopy(model.network))
+    filters = [name for name, _ in network.named_modules() if name.endswith(".base")]
+    return ForGpu(
+        module=Corrected(network, torch.zeros(2, 3)),
+        own_inputs={"patch": patches[0]},
+        outputs=["angles"],
+        person={n if n == CORRECTION else f"network.{n}": each for n, each in person.items()},
+        half=[[f"network.{name}" for name in run] for run in half_layers(network)],
+        integer=[f"network.{name}" for name in filters[1:-1]],
+        calibrate=partial(answers, patches=patches),
+    )
+
+
 @torch.no_grad()
-def _deployed(
-    model: FaceModel, person: dict[str, Array], patches: Array
-) -> tuple[Corrected, list[Slot]]:
+def _for_cpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form:
     """The person's network in its fastest form, and the weights that depend on them.
 
     The person goes on the small side of each layer, and a layer whose factors save nothing is
@@ -81,7 +99,8 @@ def _deployed(
     layers = layers_of(network, Factored)
     for name, layer in layers.items():
         layer.up.add_(layer.up @ torch.from_numpy(person[mixing_name(name)]))
-    ranges = _ranges(network, patches)
+    bases = [layer.base for layer in layers.values()]
+    ranges = largest_channels(bases, partial(answers, network, patches), of_input=False)
 
     slots = []
     for name, base in layers_of(model.network, Factored).items():
@@ -94,21 +113,6 @@ def _deployed(
             network.set_submodule(name, nn.Sequential(layer.base, outer))
             weight, right = f"network.{name}.1.weight", scale.diag()
         slots.append(Slot(weight, mixing_name(name), base.up.numpy(), right.numpy()))
-    return Corrected(multiply_out(network), torch.from_numpy(person[CORRECTION])), slots
-
-
-def _ranges(network: nn.Module, patches: Array) -> dict[nn.Module, Tensor]:
-    """The largest size that each channel of each V_base reaches."""
-    ranges: dict[nn.Module, Tensor] = {}
-
-    def note(base: nn.Module, inputs: object, output: Tensor) -> None:
-        largest = output.abs().amax((0, 2, 3))
-        ranges[base] = largest.maximum(ranges.get(base, largest))
-
-    hooks = [
-        layer.base.register_forward_hook(note) for layer in layers_of(network, Factored).values()
-    ]
-    answers(network, patches)
-    for hook in hooks:
-        hook.remove()
-    return ranges
+    module = Corrected(multiply_out(network), torch.from_numpy(person[CORRECTION]))
+    quantise = partial(quantise_static, samples=patches)
+    return ForCpu(module, {"patch": patches[0]}, ["angles"], person, slots, quantise)

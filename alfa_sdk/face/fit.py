@@ -14,6 +14,7 @@ from alfa_runtime.arrays import Array
 from alfa_runtime.profile import CORRECTION
 from alfa_runtime.progress import progress_bar
 from alfa_sdk.adapter import Alfa, AlfaConfig, inject
+from alfa_sdk.devices import best_device, device_of
 from alfa_sdk.face.jitter import jittered
 from alfa_sdk.face.model import Corrected, FaceModel, answers
 from alfa_sdk.person import learned_by
@@ -56,7 +57,7 @@ class Fitter:
         self._settings = settings
         generator = torch.Generator().manual_seed(settings.seed)
         self._adapted = inject(deepcopy(model.network), settings.alfa, generator, kind)
-        self.network = Corrected(self._adapted, torch.zeros(2, 3))
+        self.network = Corrected(self._adapted, torch.zeros(2, 3)).to(best_device())
         groups: dict[int, list[Tensor]] = {1: [], 10: []}
         for name, parameter in self._adapted.named_parameters():
             if parameter.requires_grad:
@@ -72,7 +73,8 @@ class Fitter:
     @torch.enable_grad()
     def step(self, loss: Loss, patches: Array, angles: Array) -> None:
         self._optimiser.zero_grad()
-        loss(self.network, torch.from_numpy(patches), torch.from_numpy(angles)).backward()
+        batch = (torch.from_numpy(each).to(device_of(self.network)) for each in (patches, angles))
+        loss(self.network, *batch).backward()
         self._optimiser.step()
 
     def run(self, loss: Loss, patches: Array, angles: Array, progress: bool) -> None:
@@ -93,7 +95,7 @@ class Fitter:
             schedule.step()
 
     def tensors(self) -> dict[str, Array]:
-        return learned_by(self._adapted) | {CORRECTION: self.network.correction.numpy()}
+        return learned_by(self._adapted) | {CORRECTION: self.network.correction.cpu().numpy()}
 
 
 def label_loss(network: nn.Module, patches: Tensor, angles: Tensor) -> Tensor:
@@ -106,7 +108,7 @@ def symmetry_loss(network: nn.Module, patches: Tensor, anchors: Tensor, hold: fl
     Alone (`hold=0`) it is zero for a model that always answers "straight ahead".
     """
     plain, mirrored = network(torch.cat([patches, patches.flip(2)])).chunk(2)
-    mirrored = mirrored * torch.from_numpy(_FLIP_YAW)
+    mirrored = mirrored * mirrored.new_tensor(_FLIP_YAW)
     drift = functional.l1_loss((plain + mirrored) / 2, anchors)
     return functional.l1_loss(plain, mirrored) + 2 * hold * drift
 
@@ -116,7 +118,7 @@ def fit_labelled(
 ) -> Fit:
     """A constant offset goes into the output correction, and the adapters learn what is left."""
     fitter, start = Fitter(model, settings), answers(model.network, patches)
-    fitter.network.correction[:, 2] = torch.from_numpy(np.median(labels - start, axis=0))
+    fitter.network.correction[:, 2].copy_(torch.from_numpy(np.median(labels - start, axis=0)))
     fitter.run(label_loss, patches, labels, progress)
     before, after = (_mean_deg(each, labels) for each in (start, answers(fitter.network, patches)))
     objection = None if after < before else "it did not bring the answers closer to the dots"

@@ -17,6 +17,7 @@ from alfa_runtime.profile import CORRECTION, Profile
 from alfa_runtime.records import Record
 from alfa_runtime.tensor_file import read_tensors, write_tensors
 from alfa_sdk.adapter import factor
+from alfa_sdk.devices import device_of
 from alfa_sdk.face.networks import GazeNet, convolutions
 from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
 from alfa_sdk.weights import load_weights, weights_hash
@@ -96,4 +97,5 @@ class FaceModel:
 @torch.no_grad()
 def answers(network: nn.Module, patches: Array) -> Array:
     """(n, 2) angles for any number of patches, a few at a time."""
-    return torch.cat([network(batch) for batch in torch.from_numpy(patches).split(16)]).numpy()
+    batches, device = torch.from_numpy(patches).split(16), device_of(network)
+    return torch.cat([network(batch.to(device)) for batch in batches]).cpu().numpy()

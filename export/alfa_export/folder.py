@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from alfa_runtime.backends.engines import ENGINES
 from alfa_runtime.bundle import read_manifest
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import staged
@@ -21,7 +22,7 @@ def others_in(folder: Path) -> list[Path]:
         raise AlfaError(
             f"{folder} is in use, and is not a bundle. Give a new or empty folder."
         ) from error
-    return [path for path in folder.iterdir() if path.name not in own]
+    return [path for path in folder.iterdir() if path.name not in own and not path.match(ENGINES)]
 
 
 def hashes(contents: Mapping[str, bytes]) -> dict[str, str]:

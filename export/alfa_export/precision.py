@@ -2,30 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import get_args
 
+from alfa_export.built import Built
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.manifest import Parity, Precision
+from alfa_runtime.manifest import Precision
 
-_FASTEST_FIRST: tuple[Precision, ...] = ("int8", "fp32")
+_DEFAULTS: dict[str, list[Precision]] = {"onnx": ["int8", "fp32"], "tensorrt": ["fp16", "fp32"]}
+"""For each target, fastest first. At a batch of one, a GPU gains little from int8."""
 
 
 @dataclass(frozen=True)
-class Built:
-    precision: Precision
-    graph: bytes
-    parity: Parity
+class Plan:
+    precisions: list[Precision]
+    """The first that passes the check is taken."""
+    for_gpu: bool
 
-    @property
-    def file(self) -> str:
-        return f"gaze.{self.precision}.onnx"
-
-
-def candidates(precision: str | None) -> list[Precision]:
-    """The one that is named or, with None, all of them."""
-    wanted = [each for each in _FASTEST_FIRST if precision in (each, None)]
-    if not wanted:
-        raise AlfaError(f"there is no precision called {precision}. Use fp32 or int8.")
-    return wanted
+    @classmethod
+    def of(cls, target: str, precision: str | None) -> "Plan":
+        if target not in _DEFAULTS:
+            raise AlfaError(f"there is no target called {target}. Use onnx or tensorrt.")
+        named = [each for each in get_args(Precision) if each == precision]
+        if precision is not None and not named:
+            raise AlfaError(f"there is no precision called {precision}. Use fp32, fp16 or int8.")
+        return cls(named or _DEFAULTS[target], target == "tensorrt" or precision == "fp16")
 
 
 def first_that_passes(wanted: list[Precision], build: Callable[[Precision], Built]) -> Built:
@@ -33,7 +33,7 @@ def first_that_passes(wanted: list[Precision], build: Callable[[Precision], Buil
         if (built := build(precision)).parity.passed:
             return built
     parity = built.parity
-    cure = "Export in fp32." if precision == "int8" else "The model's weights may be damaged."
+    cure = "Export in fp32." if precision != "fp32" else "The model's weights may be damaged."
     raise AlfaError(
         f"the {precision} graph is {parity.words(parity.mean)} from its model, and may be "
         f"{parity.words(parity.limit)}. {cure}"

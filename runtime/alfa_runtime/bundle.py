@@ -1,14 +1,19 @@
 """An exported folder, read and checked."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import cv2
+import numpy as np
+
 from alfa_runtime.arrays import Array
+from alfa_runtime.backends import Backend, choose_backend, open_network
+from alfa_runtime.backends.network import Network
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import PathLike, read_file
-from alfa_runtime.manifest import MANIFEST, Kind, Manifest
+from alfa_runtime.manifest import MANIFEST, PERSON, Graph, Kind, Manifest, Parity
 from alfa_runtime.profile import Profile
 
 Described = TypeVar("Described", bound=Manifest)
@@ -34,23 +39,61 @@ def read_manifest(folder: PathLike, described: type[Described]) -> Described:
 
 
 class Bundle(Generic[Described]):
-    def __init__(self, folder: PathLike, kind: Kind, described: type[Described]) -> None:
+    def __init__(
+        self, folder: PathLike, kind: Kind, described: type[Described], backend: str
+    ) -> None:
         if (found := kind_of(folder)) != kind:
             raise AlfaError(f"{folder} holds the {found} model. Open it with {_OPENERS[found]}.")
         self.folder = Path(folder)
         self.manifest = read_manifest(folder, described)
+        self.backend = choose_backend(backend, self.graph_for(backend))
+        self._loaded: dict[tuple[str, Backend], Network] = {}
 
-    def person(self, profile: Profile | None) -> dict[str, bytes]:
-        """The gaze graph's external data, as exported or for another person."""
-        person = self.manifest.person
-        if profile is None:
-            return {person.file: self.read(person.file)}
-        shapes = {tensor.name: tensor.shape for tensor in person.tensors}
-        tensors = profile.tensors_for(self.manifest.model_hash, shapes)
-        return {person.file: person_bytes(tensors.values())}
+    def graph_for(self, backend: str) -> Graph:
+        return self.manifest.gaze
+
+    def network(self, graph: Graph, backend: Backend, profile: Profile | None) -> Network:
+        """A gaze graph, as exported or for another person.
+
+        One that takes the person as an input is loaded once. Another multiplies them into its
+        weights as it loads.
+        """
+        person, key = self._person(profile), (graph.file, backend)
+        if not graph.takes_person:
+            return self.load(graph, backend, {self.manifest.person.file: person})
+        if key not in self._loaded:
+            self._loaded[key] = self.load(graph, backend, {})
+        self._loaded[key].write(PERSON, np.frombuffer(person, "<f4"))
+        return self._loaded[key]
+
+    def load(self, graph: Graph, backend: Backend, external: Mapping[str, bytes]) -> Network:
+        return open_network(backend, self.folder, graph, self.read(graph.file), external)
+
+    def probes(self) -> Array:
+        """(n, height, width, 3) rendered pictures."""
+        png = np.frombuffer(self.read(self.manifest.probes), np.uint8)
+        sheet = cv2.imdecode(png, cv2.IMREAD_COLOR)
+        return np.asarray(sheet).reshape(-1, *self.manifest.gaze.inputs[0].shape[1:])
+
+    def require(self, parity: Parity, graph: Graph) -> None:
+        """Refuse a backend whose answers are not the graph's."""
+        if not parity.passed:
+            raise AlfaError(
+                f"on {self.backend}, {self.folder / graph.file} answers {parity.words(parity.mean)}"
+                f" from what it should. Export in fp32, or use another backend."
+            )
 
     def read(self, name: str) -> bytes:
         content = read_file(self.folder / name)
         if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(name):
             raise AlfaError(f"{self.folder / name} is cut off or altered. Export the bundle again.")
         return content
+
+    def close(self) -> None:
+        self._loaded.clear()
+
+    def _person(self, profile: Profile | None) -> bytes:
+        if profile is None:
+            return self.read(self.manifest.person.file)
+        shapes = {tensor.name: tensor.shape for tensor in self.manifest.person.tensors}
+        return person_bytes(profile.tensors_for(self.manifest.model_hash, shapes).values())

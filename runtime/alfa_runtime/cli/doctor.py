@@ -1,16 +1,30 @@
 from importlib.metadata import packages_distributions, version
 
+from alfa_runtime.backends import why_not_here
+from alfa_runtime.backends.engines import builder_name
 from alfa_runtime.cli import shell
+from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.detect import detector_name
 
 
 def doctor() -> None:
     """Say what works on this machine, and what to install."""
     owners = sorted(set(packages_distributions().get("onnxruntime", [])))
-    if len(owners) > 1:
-        cpu = f"unsafe: {' and '.join(owners)} overwrite each other. Remove both, then install one."
-    elif owners:
-        cpu = f"{owners[0]} {version(owners[0])}"
-    else:
-        cpu = "missing. Install it with: pip install './runtime[cpu]'"
-    shell.show({"cpu backend": cpu, "face detector": detector_name()}, as_json=False)
+    rows = {}
+    for backend in ("cpu", "cuda"):
+        if len(owners) > 1:
+            both = " and ".join(owners)
+            rows[backend] = f"unsafe: {both} overwrite each other. Remove both, then install one."
+        elif reason := why_not_here(backend):
+            rows[backend] = f"no: {reason}"
+        else:
+            rows[backend] = f"works: {', '.join(f'{name} {version(name)}' for name in owners)}"
+    reason = why_not_here("tensorrt")
+    rows["tensorrt"] = f"no: {reason}" if reason else f"works: {builder_name()}"
+    findings = {f"{backend} backend": text for backend, text in rows.items()}
+    for name, find in (("engine builder", builder_name), ("face detector", detector_name)):
+        try:
+            findings[name] = find()
+        except AlfaError as error:
+            findings[name] = f"no: {error}"
+    shell.show(findings, as_json=False)

@@ -17,7 +17,7 @@ BundleArgument = Annotated[Path, typer.Argument(help="A folder written by alfa e
 ProfileOption = Annotated[Path | None, typer.Option(help="A person's profile (.alfa).")]
 CameraOption = Annotated[Path | None, typer.Option(help="camera.json, or OpenCV's YAML or XML.")]
 ScreenOption = Annotated[Path | None, typer.Option(help="screen.json.")]
-BackendOption = Annotated[str, typer.Option(help="auto or cpu.")]
+BackendOption = Annotated[str, typer.Option(help="auto, tensorrt, cuda or cpu.")]
 MirroredOption = Annotated[bool, typer.Option("--mirrored", help="The frames are mirror images.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -55,6 +55,8 @@ def show(figures: Mapping[str, object], as_json: bool) -> None:
         return
     width = max(map(len, figures))
     for name, value in figures.items():
+        if value is None:
+            continue
         if isinstance(value, float):
             value = f"{value:.2f}" if abs(value) >= 1 else f"{value:.3f}"
         print(f"{name:{width}}  {value}")

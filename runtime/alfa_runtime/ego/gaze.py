@@ -8,7 +8,6 @@ import numpy as np
 
 from alfa_runtime.angles import unit
 from alfa_runtime.arrays import Array, Image
-from alfa_runtime.backend import choose_backend
 from alfa_runtime.camera import Camera, camera_for
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.ego.pace import Paced, State
@@ -46,10 +45,10 @@ class EgoGaze:
         color: Colour = "bgr",
         backend: str = "auto",
     ) -> None:
-        self.backend = choose_backend(backend)
         self.camera = None if camera is None else Camera.load(camera)
         self._color = color
-        self._bundle = EgoBundle(bundle)
+        self._bundle = EgoBundle(bundle, backend)
+        self.backend = self._bundle.backend
         self._bundle.announce()
         manifest = self._bundle.manifest
         self.precision, self.interval_s = manifest.precision, manifest.interval_s
@@ -73,19 +72,18 @@ class EgoGaze:
     @property
     def state(self) -> State:
         """A copy of all that the stream remembers. The frame after setting it moves it on."""
-        return {name: array.copy() for name, array in self._open.state.items()}
+        return self._open.state
 
     @state.setter
     def state(self, state: Mapping[str, Array]) -> None:
-        start = self._bundle.start()
-        shapes = {name: array.shape for name, array in start.items()}
+        shapes = {name: array.shape for name, array in self._open.start.items()}
         if {name: np.shape(array) for name, array in state.items()} != shapes:
             raise AlfaError(f"that state is of another model. This one's arrays are {shapes}.")
-        self._open.reset({name: np.asarray(state[name], start[name].dtype) for name in start})
+        self._open.reset(state)
 
     def use_profile(self, profile: Profile | PathLike | None) -> None:
         """Switch to another wearer or, with None, back to the bundle as it was exported."""
-        self._open.step = self._bundle.step(None if profile is None else Profile.load(profile))
+        self._open.switch(self._bundle.step(None if profile is None else Profile.load(profile)))
 
     def reset(self) -> None:
         """Forget the history, before a frame that does not follow the last."""
@@ -93,6 +91,7 @@ class EgoGaze:
 
     def close(self) -> None:
         self._paced = None
+        self._bundle.close()
 
     def __enter__(self) -> Self:
         return self

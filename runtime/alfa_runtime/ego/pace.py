@@ -1,14 +1,13 @@
 """Runs the step on every frame, and moves its state on at the pace that it was trained at."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from alfa_runtime.arrays import Array, Image
+from alfa_runtime.backends.network import Network
 
 State = dict[str, Array]
-Step = Callable[[Image, State], tuple[Array, Array, State]]
-"""A view and a state to a heatmap, a point and the next state. None has a batch axis."""
 
 _EARLIEST = 0.94
 """The share of an interval after which a frame is on time: none falls exactly on it."""
@@ -17,15 +16,25 @@ _STALE_INTERVALS = 6
 
 
 class Paced:
-    def __init__(self, step: Step, start: Mapping[str, Array], interval_s: float) -> None:
-        self.step = step
-        self._start, self.interval_s = start, interval_s
+    def __init__(self, network: Network, names: Iterable[str], interval_s: float) -> None:
+        """`names` are the network's inputs that are state."""
+        self.network, self.interval_s = network, interval_s
+        self.start = {name: np.zeros_like(network.read(name)) for name in names}
         self.reset()
+
+    @property
+    def state(self) -> State:
+        return {name: self.network.read(name) for name in self.start}
 
     def reset(self, state: Mapping[str, Array] | None = None) -> None:
         """The next frame uses `state`, or the one at the start, and moves it on."""
-        self.state = {name: np.array((state or self._start)[name]) for name in self._start}
+        self._write(state or self.start)
         self._moved_s: float | None = None
+
+    def switch(self, network: Network) -> None:
+        """Go on with another network, from the same state."""
+        state, self.network = self.state, network
+        self._write(state)
 
     def __call__(self, view: Image, time_s: float | None) -> tuple[Array, Array]:
         """The heatmap and the point. A frame with no time is one interval after the last."""
@@ -35,7 +44,12 @@ class Paced:
         if not 0 <= intervals < _STALE_INTERVALS:
             self.reset()
             intervals = 1.0
-        heatmap, point, following = self.step(view, self.state)
+        heatmap, point = self.network(view)
         if intervals >= _EARLIEST:
-            self.state, self._moved_s = following, time_s
+            self.network.advance()
+            self._moved_s = time_s
         return heatmap, point
+
+    def _write(self, state: Mapping[str, Array]) -> None:
+        for name, like in self.start.items():
+            self.network.write(name, np.asarray(state[name], like.dtype))

@@ -6,51 +6,60 @@ import cv2
 import numpy as np
 
 from alfa_runtime.angles import error_deg
-from alfa_runtime.arrays import Array
-from alfa_runtime.backend import Network
+from alfa_runtime.backends.network import Network, first_outputs
 from alfa_runtime.bundle import Bundle
+from alfa_runtime.face.landmarks import CROP_PX
 from alfa_runtime.files import PathLike
-from alfa_runtime.manifest import FaceManifest, Parity, Precision
+from alfa_runtime.manifest import FaceManifest, Graph, Parity, Precision
 from alfa_runtime.profile import Profile
+
+LIMITS_DEG: dict[Precision, float] = {"int8": 0.5, "fp16": 0.1, "fp32": 0.01}
+"""How far, on average, a graph may be from its model."""
+
+_LANDMARKS_LIMIT = 0.002
 
 _log = logging.getLogger(__name__)
 
 
-def parity_of(answers: Array, reference: Array, limit_deg: float) -> Parity:
-    """Compare two sets of (n, 2) angles. An answer that is not finite is as wrong as can be."""
-    errors = np.nan_to_num(error_deg(answers, reference), nan=180)
-    return Parity(unit="deg", mean=errors.mean(), max=errors.max(), limit=limit_deg)
-
-
 class FaceBundle(Bundle[FaceManifest]):
-    def __init__(self, folder: PathLike) -> None:
-        super().__init__(folder, "face", FaceManifest)
+    def __init__(self, folder: PathLike, backend: str = "cpu") -> None:
+        super().__init__(folder, "face", FaceManifest, backend)
+
+    def graph_for(self, backend: str) -> Graph:
+        """CUDA has no int8, but an int8 bundle holds the fp32 graph too."""
+        manifest = self.manifest
+        in_fp32 = backend == "cuda" and manifest.precision == "int8"
+        return manifest.gaze_fp32 if in_fp32 else manifest.gaze
 
     def landmarks(self) -> Network:
-        return Network(self.read(self.manifest.landmarks.file))
-
-    def probes(self) -> Array:
-        """(n, height, width, 3) rendered patches."""
-        view, png = self.manifest.normalisation, self.read(self.manifest.probes)
-        sheet = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
-        return np.asarray(sheet).reshape(-1, view.height, view.width, 3)
+        graph = self.manifest.landmarks
+        network = self.load(graph, self.backend, {})
+        if self.backend != "cpu":
+            crops = np.stack([cv2.resize(each, (CROP_PX, CROP_PX)) for each in self.probes()[:4]])
+            exact = first_outputs(self.load(graph, "cpu", {}), crops)
+            apart = np.linalg.norm(first_outputs(network, crops) - exact, axis=2) / CROP_PX
+            self.require(Parity.of(apart, "frame", _LANDMARKS_LIMIT), graph)
+        return network
 
     def gaze(self, profile: Profile | None = None) -> tuple[Network, Precision]:
         """The gaze network as exported or, given a profile, for that person instead.
 
-        The graph multiplies the person into its weights as it loads. In int8 their activations
-        can outgrow the calibrated ranges, so the result must pass the export's check again.
+        The export's check is repeated on a GPU, and for another person in int8, whose activations
+        can outgrow the calibrated ranges.
         """
-        manifest, person = self.manifest, self.person(profile)
-        network = Network(self.read(manifest.gaze.file), person)
-        if profile is None or manifest.precision == "fp32":
-            return network, manifest.precision
-        exact, probes = Network(self.read(manifest.gaze_fp32.file), person), self.probes()
-        parity = parity_of(network.each(probes), exact.each(probes), manifest.parity.limit)
-        if parity.passed:
-            return network, manifest.precision
+        graph, exact = self.graph_for(self.backend), self.manifest.gaze_fp32
+        network = self.network(graph, self.backend, profile)
+        if self.backend == "cpu" and (profile is None or graph.precision != "int8"):
+            return network, graph.precision
+        probes = self.probes()
+        expected = first_outputs(self.network(exact, "cpu", profile), probes)
+        apart = error_deg(first_outputs(network, probes), expected)
+        parity = Parity.of(apart, "deg", LIMITS_DEG[graph.precision])
+        if parity.passed or profile is None or graph == exact:
+            self.require(parity, graph)
+            return network, graph.precision
         _log.warning(
             "%s is %s off in %s, so it runs in fp32. Export with it to calibrate for it.",
-            profile.name, parity.words(parity.mean), manifest.precision,
+            profile.name, parity.words(parity.mean), graph.precision,
         )  # fmt: skip
-        return exact, "fp32"
+        return self.network(exact, self.backend, profile), "fp32"

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
 
 import numpy as np
 
 from alfa_runtime.arrays import Array, Image
-from alfa_runtime.backend import Network
+from alfa_runtime.backends import packaged_landmarks
+from alfa_runtime.backends.network import Network
+from alfa_runtime.backends.session import Session
 from alfa_runtime.face.detect import make_detector
 from alfa_runtime.face.landmarks import Crop, moved
 
@@ -15,11 +16,6 @@ _PASSES = 3
 _MOST_ZOOM = 1.5
 _SETTLED = 0.04
 """A crop is good enough when the landmarks would move it by less than this share of its side."""
-
-
-def packaged_landmarks() -> bytes:
-    """The landmark network's graph, which every export copies."""
-    return (files("alfa_runtime") / "assets" / "landmarks.onnx").read_bytes()
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Sighting:
 
 class FaceFinder:
     def __init__(self, landmarks: Network | None = None) -> None:
-        self._landmarks = landmarks or Network(packaged_landmarks())
+        self._landmarks = landmarks or Session(packaged_landmarks())
         self.detect = make_detector()
 
     def __call__(self, frame: Image) -> list[Sighting]:

@@ -5,7 +5,7 @@ from typing import Self
 
 from alfa_runtime.angles import to_angles
 from alfa_runtime.arrays import Array, Image
-from alfa_runtime.backend import Network, choose_backend
+from alfa_runtime.backends.network import Network
 from alfa_runtime.camera import Camera, camera_for
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.bundle import FaceBundle
@@ -61,25 +61,24 @@ class FaceGaze:
         mirrored: bool = False,
         backend: str = "auto",
     ) -> None:
-        self.backend = choose_backend(backend)
         self.camera = None if camera is None else Camera.load(camera)
         self.screen = None if screen is None else Screen.load(screen)
         self.mirrored = mirrored
         self._color = color
-        self._bundle = FaceBundle(bundle)
-        self._tracker = FaceTracker(FaceFinder(self._bundle.landmarks()))
+        self._bundle = FaceBundle(bundle, backend)
+        self.backend = self._bundle.backend
+        self._tracker: FaceTracker | None = FaceTracker(FaceFinder(self._bundle.landmarks()))
         self._network: Network | None
         self._network, self.precision = self._bundle.gaze()
         self._time_s = 0.0
 
     def __call__(self, frame: Image, time_s: float | None = None) -> list[Face]:
         """The faces in the next frame, or []. Frames with no time are 1/30 s apart."""
-        if (network := self._network) is None:
-            raise AlfaError("this FaceGaze is closed. Open another.")
+        tracker, network = self._open
         image = as_bgr(frame, self._color, self.mirrored)
         camera = camera_for(image, self.camera)
         self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
-        tracks = self._tracker(image, self._time_s)
+        tracks = tracker(image, self._time_s)
         return [self._face(network, image, camera, track) for track in tracks]
 
     def use_profile(self, profile: Profile | PathLike | None) -> None:
@@ -89,16 +88,23 @@ class FaceGaze:
 
     def reset(self) -> None:
         """Forget the faces, before a frame that does not follow the last."""
-        self._tracker.reset()
+        self._open[0].reset()
 
     def close(self) -> None:
-        self._network = None
+        self._tracker = self._network = None
+        self._bundle.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def _open(self) -> tuple[FaceTracker, Network]:
+        if self._tracker is None or self._network is None:
+            raise AlfaError("this FaceGaze is closed. Open another.")
+        return self._tracker, self._network
 
     def _face(self, network: Network, image: Image, camera: Camera, track: Track) -> Face:
         sighting = track.sighting

@@ -1,0 +1,31 @@
+"""Factored layers whose M is a buffer, for a graph that is handed it with each call."""
+
+from torch import Tensor, nn
+
+from alfa_sdk.adapter.factored import Factored, Model, layers_of
+
+
+class Given(nn.Module):
+    mixing: Tensor
+
+    def __init__(self, layer: Factored) -> None:
+        super().__init__()
+        self.layer = layer
+        self.register_buffer("mixing", layer.up.new_zeros(layer.rank, layer.rank))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        layer, features = self.layer, self.layer.base(inputs)
+        up = layer.up + layer.up @ self.mixing.to(features.dtype)
+        if isinstance(layer.base, nn.Linear):
+            return layer.project(inputs, features, up)
+        # A product, because runtimes tune a convolution only for weights that are constant.
+        return nn.functional.linear(features.permute(0, 2, 3, 1), up, layer.bias).permute(
+            0, 3, 1, 2
+        )
+
+
+def with_given_mixings(model: Model) -> Model:
+    """In place. Each layer's M is then the buffer `<layer>.mixing`."""
+    for name, layer in layers_of(model, Factored).items():
+        model.set_submodule(name, Given(layer))
+    return model

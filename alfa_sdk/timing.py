@@ -1,0 +1,58 @@
+"""A bundle's network against PyTorch, timed in turns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+import torch
+from torch import nn
+
+from alfa_export.casts import halve
+from alfa_runtime.arrays import Array
+from alfa_runtime.bench import WARM_UP, Figures, latency_figures, median_ms, step
+from alfa_runtime.errors import AlfaError
+from alfa_sdk.devices import Captured, best_device
+
+Job = Callable[[], object]
+
+_GRAPH_STEPS = 500
+
+
+def device_beside(backend: str) -> torch.device:
+    """A ratio means something only on one device."""
+    if backend == "cpu":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise AlfaError("this PyTorch has no CUDA. Install one that has, or leave out --baseline.")
+    return best_device()
+
+
+def graph_figures(
+    network: nn.Module,
+    half: Sequence[Sequence[str]],
+    start: Mapping[str, Array],
+    picture: Array,
+    baseline_on: Callable[[torch.device], Job],
+) -> Figures:
+    """`network` as a torch CUDA graph in fp16, against its baseline on that GPU; or no figures.
+
+    They are of no backend of the runtime, and their names say so.
+    """
+    if not torch.cuda.is_available():
+        return {}
+    device, held = best_device(), torch.cuda.memory_allocated()
+    halve(network, half)
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    job, times_ms = partial(step, Captured(network.to(device), start), picture), []
+    for _ in range(WARM_UP + _GRAPH_STEPS):
+        began = perf_counter()
+        job()
+        times_ms.append(1000 * (perf_counter() - began))
+    figures = latency_figures(np.array(times_ms[WARM_UP:]))
+    figures["allocated_mb"] = (torch.cuda.max_memory_allocated() - held) / 1e6
+    figures["reserved_mb"] = torch.cuda.max_memory_reserved() / 1e6
+    times = median_ms({"graph": job, "eager": baseline_on(device)})
+    figures |= {"baseline_ms": times["eager"], "speedup": times["eager"] / times["graph"]}
+    return {f"torch_graph_{name}": value for name, value in figures.items()}

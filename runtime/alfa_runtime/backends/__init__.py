@@ -1,0 +1,77 @@
+"""The backends that run a graph, and the choice between them."""
+
+import logging
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal, get_args
+
+from alfa_runtime.backends.driver import gpu_name
+from alfa_runtime.backends.engines import engine_for, tensorrt
+from alfa_runtime.backends.network import Network
+from alfa_runtime.backends.replay import Replay
+from alfa_runtime.backends.session import Session
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.manifest import Graph
+
+Backend = Literal["tensorrt", "cuda", "cpu"]
+BACKENDS: tuple[Backend, ...] = get_args(Backend)
+"""Fastest first."""
+
+_log = logging.getLogger(__name__)
+
+
+def packaged_landmarks() -> bytes:
+    """The landmark network's graph, which every export copies."""
+    return (files("alfa_runtime") / "assets" / "landmarks.onnx").read_bytes()
+
+
+def why_not_here(backend: Backend) -> str | None:
+    """What this machine lacks for a backend, found by trying it."""
+    try:
+        if backend == "tensorrt":
+            tensorrt(), gpu_name()
+        else:
+            Session(packaged_landmarks(), device=backend)
+    except AlfaError as error:
+        return str(error)
+    return None
+
+
+def why_not_for(backend: Backend, graph: Graph) -> str | None:
+    if backend == "tensorrt" and not graph.takes_person:
+        return "this bundle was not made for it. Export with --target tensorrt."
+    # CUDA's provider has no kernels for most of it, and would hand those nodes to the CPU.
+    if backend == "cuda" and graph.precision == "int8":
+        return "it has no int8. Export with --precision fp16."
+    return None
+
+
+def choose_backend(name: str, graph: Graph) -> Backend:
+    """A backend that is named runs or fails. `auto` is the fastest that can run `graph` here."""
+    if name != "auto" and name not in BACKENDS:
+        raise AlfaError(f"there is no backend called {name}. Use auto, {', '.join(BACKENDS)}.")
+    passed_over = []
+    for backend in (each for each in BACKENDS[:-1] if name in (each, "auto")):
+        if name == "auto" and why_not_for(backend, graph):
+            continue
+        if not (reason := why_not_here(backend) or why_not_for(backend, graph)):
+            _log.info("Running on %s.", backend)
+            return backend
+        if name == backend:
+            raise AlfaError(f"the {name} backend cannot run: {reason}")
+        passed_over.append(reason)
+    if passed_over and graph.takes_person:
+        _log.warning("Running on cpu, though this bundle was made for a GPU: %s", passed_over[0])
+    else:
+        _log.info("Running on cpu.")
+    return "cpu"
+
+
+def open_network(
+    backend: Backend, folder: Path, graph: Graph, content: bytes, external: Mapping[str, bytes]
+) -> Network:
+    """`content` is the graph's file in `folder`, and `external` each data file that it names."""
+    if backend == "tensorrt":
+        return Replay(engine_for(folder, graph, content), graph)
+    return Session(content, external, graph.state, backend)

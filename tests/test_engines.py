@@ -1,0 +1,157 @@
+"""What can be known of the NVIDIA path without a GPU."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from alfa_export.folder import hashes
+from alfa_runtime import AlfaError, EgoGaze, FaceGaze
+from alfa_runtime.backends import why_not_here
+from alfa_runtime.backends.engines import ENGINES, builder_name, engine_for, tensorrt
+from alfa_runtime.ego.bundle import EgoBundle
+from alfa_sdk.face import fit
+from samples import TEST
+
+
+def cannot_build():
+    try:
+        builder_name()
+    except AlfaError as error:
+        return str(error)
+    return ""
+
+
+builds = pytest.mark.skipif(bool(cannot_build()), reason=cannot_build())
+no_gpu = pytest.mark.skipif(
+    not (why_not_here("tensorrt") and why_not_here("cuda")), reason="a GPU backend works here"
+)
+
+
+@pytest.fixture
+def copy(gpu_bundle, tmp_path):
+    return shutil.copytree(gpu_bundle("ego", "fp16"), tmp_path / "copy")
+
+
+def engine_of(folder, change=b""):
+    bundle = EgoBundle(folder)
+    graph = bundle.manifest.gaze
+    return engine_for(folder, graph, bundle.read(graph.file) + change)
+
+
+def built_from(folder):
+    return sorted(path.name.partition(".onnx")[0] for path in folder.glob(ENGINES))
+
+
+@builds
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+@pytest.mark.parametrize("kind", ["face", "ego"])
+def test_every_graph_has_an_engine(gpu_bundle, kind, precision):
+    folder = gpu_bundle(kind, precision)
+    assert built_from(folder) == sorted(path.stem for path in folder.glob("*.onnx"))
+    assert f"gaze.{precision}" in built_from(folder)
+
+
+@builds
+@pytest.mark.parametrize(
+    "preset", [("paper", "--encoder", "dinov3"), ("toy", "--set", "template_source=mark")]
+)
+def test_the_other_ego_graphs_build(alfa, tmp_path, preset):
+    model, folder = tmp_path / "model.safetensors", tmp_path / "bundle"
+    alfa("new", "ego", "--preset", *preset, "--set", "layers=2", "--out", model)
+    ran = alfa("export", model, "--out", folder, "--target", "tensorrt")
+    assert (ran.status, built_from(folder)) == (0, ["gaze.fp16"])
+    assert ".engine" in ran.out
+
+
+@builds
+def test_an_engine_is_kept_until_it_is_damaged_or_stale(copy, monkeypatch, caplog):
+    (kept,) = copy.glob(ENGINES)
+    assert engine_of(copy) == kept.read_bytes()
+    assert "Building" not in caplog.text
+
+    kept.write_bytes(kept.read_bytes()[:-1])
+    engine = engine_of(copy)
+    assert [path.read_bytes() for path in copy.glob(ENGINES)] == [engine]
+    engine_of(copy, change=b"\x32\x01x")  # The model's doc_string.
+    monkeypatch.setattr(tensorrt(), "__version__", "99.0")
+    engine_of(copy)
+    assert caplog.text.count("Building") == len(built_from(copy)) == 3
+
+
+@builds
+@no_gpu
+def test_an_export_replaces_the_engines_and_says_that_they_never_ran(alfa, ego_model, copy, caplog):
+    alfa("export", ego_model, "--out", copy, "--target", "tensorrt", "--precision", "fp32")
+    assert built_from(copy) == ["gaze.fp32"]
+    assert "have not been run" in caplog.text
+
+
+def test_without_tensorrt_the_bundle_is_written_for_another_machine(
+    alfa, ego_model, tmp_path, monkeypatch, caplog
+):
+    for name in ("tensorrt", "tensorrt_rtx"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert alfa("export", ego_model, "--out", tmp_path, "--target", "tensorrt").status == 0
+    assert "No engine was built" in caplog.text
+    assert alfa("run", tmp_path, TEST, "--backend", "tensorrt").refused("pip install tensorrt")
+
+
+@no_gpu
+@pytest.mark.parametrize("backend", ["tensorrt", "cuda"])
+@pytest.mark.parametrize("kind", ["face", "ego"])
+def test_a_gpu_backend_never_runs_on_the_cpu(alfa, gpu_bundle, kind, backend):
+    for command in (("run", gpu_bundle(kind, "fp16"), TEST), ("bench", gpu_bundle(kind, "fp16"))):
+        ran = alfa(*command, "--backend", backend)
+        assert ran.refused(f"the {backend} backend cannot run")
+        assert not ran.out
+
+
+@no_gpu
+def test_auto_says_that_it_took_the_cpu(alfa, gpu_bundle, bundle, caplog):
+    assert FaceGaze(bundle).backend == "cpu"
+    assert not caplog.text
+    assert "(cpu, fp16)" in alfa("run", gpu_bundle("face", "fp16"), TEST / "00.jpg").err
+    assert "made for a GPU" in caplog.text
+
+
+@no_gpu
+def test_doctor_says_what_to_install(alfa):
+    rows = dict(line.split("  ", 1) for line in alfa("doctor").out.splitlines())
+    assert "works: onnxruntime 1." in rows["cpu backend"]
+    assert "onnxruntime-gpu" in rows["cuda backend"]
+    assert rows["tensorrt backend"].strip().startswith("no: ")
+
+
+def test_the_check_of_a_backend_notices_wrong_answers(copy):
+    bundle, heatmaps = EgoBundle(copy), np.fromfile(copy / "heatmaps.bin", "<f4")
+    np.roll(heatmaps, 3).tofile(copy / "heatmaps.bin")
+    manifest = json.loads((copy / "manifest.json").read_text())
+    manifest["sha256"] |= hashes({"heatmaps.bin": (copy / "heatmaps.bin").read_bytes()})
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(AlfaError, match="from what it should"):
+        bundle.require(EgoBundle(copy).parity(), bundle.manifest.gaze)
+
+
+def test_a_switch_keeps_an_ego_streams_state(gpu_bundle, face):
+    stream = EgoGaze(gpu_bundle("ego", "fp32"))
+    stream(face)
+    history = stream.state["history"]
+    stream.use_profile(None)
+    assert history.any()
+    np.testing.assert_array_equal(stream.state["history"], history)
+
+
+@pytest.mark.parametrize("loss", [fit.label_loss, fit.symmetry_loss])
+def test_a_fitting_step_keeps_to_its_device(personalizer, monkeypatch, loss):
+    """A tensor that was left on the CPU cannot meet one on the meta device."""
+    monkeypatch.setattr(fit, "best_device", lambda: torch.device("meta"))
+    network = fit.Fitter(personalizer.model, fit.LABELLED).network
+    patches = torch.zeros(2, 96, 192, 3, dtype=torch.uint8, device="meta")
+    loss(network, patches, torch.zeros(2, 2, device="meta")).backward()
+    assert {each.grad.device.type for each in network.parameters() if each.requires_grad} == {
+        "meta"
+    }
