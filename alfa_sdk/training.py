@@ -21,6 +21,9 @@ from alfa_runtime.progress import progress_bar
 from alfa_sdk.processes import Processes
 
 _SAVE_EVERY_S = 60
+_MEAN = "mean/"
+
+Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Stage:
     name: str
     steps: int
     learning_rate: float
+    averaged: int = 0
+    """The result is the mean of the weights after each of this many last steps. The rate stops
+    short of zero by as many, since weights that no longer move have nothing to average."""
 
 
 @contextmanager
@@ -74,7 +80,7 @@ def train_stage(
     model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(_tuned(model).values(), weight_decay=0.05, fused=True)
     path = checkpoints / f"{stage.name}.safetensors"
-    first = _resume(path, model, optimiser) if path.exists() else 0
+    first, mean = _resume(path, model, optimiser) if path.exists() else (0, {})
     # Without instructions for it, bfloat16 is slower than float32.
     half = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu._is_avx512_bf16_supported()
     warm_up, saved = 1 + stage.steps // 25, monotonic()
@@ -90,16 +96,19 @@ def train_stage(
         shown = progress_bar(batches, stage.name, show=processes.first)
         for step, tensors in enumerate(shown, first):
             torch.manual_seed(numbers[step - first])
-            share = min((step + 1) / warm_up, (1 + math.cos(math.pi * step / stage.steps)) / 2)
-            optimiser.param_groups[0]["lr"] = stage.learning_rate * share
+            decay = (1 + math.cos(math.pi * step / (stage.steps + stage.averaged))) / 2
+            optimiser.param_groups[0]["lr"] = stage.learning_rate * min((step + 1) / warm_up, decay)
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
                 value = objective(*(tensor.to(device) for tensor in tensors))
             optimiser.zero_grad()
             value.backward()
             optimiser.step()
+            if (count := step + 1 - (stage.steps - stage.averaged)) > 0:
+                _add_to_mean(mean, model, count)
             if processes.first and (monotonic() - saved > _SAVE_EVERY_S or step + 1 == stage.steps):
-                _save(path, model, optimiser, step + 1)
+                _save(path, model, optimiser, step + 1, mean)
                 saved = monotonic()
+    model.load_state_dict(mean, strict=False)
     model.cpu().eval()
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise AlfaError(
@@ -111,14 +120,23 @@ def _tuned(model: nn.Module) -> dict[str, nn.Parameter]:
     return {name: each for name, each in model.named_parameters() if each.requires_grad}
 
 
-def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int) -> None:
+def _add_to_mean(mean: Tensors, model: nn.Module, count: int) -> None:
+    for name, tensor in model.state_dict().items():
+        if tensor.is_floating_point():
+            mean[name] = mean.get(name, tensor).to(tensor.device).lerp(tensor, 1 / count)
+
+
+def _save(
+    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int, mean: Tensors
+) -> None:
     tensors = {**model.state_dict(), "steps": torch.tensor(steps)}
+    tensors |= {_MEAN + name: tensor for name, tensor in mean.items()}
     for name, parameter in _tuned(model).items():
         tensors |= {f"{name}/{key}": value for key, value in optimiser.state[parameter].items()}
     write_file(path, save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
 
 
-def _resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+def _resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> tuple[int, Tensors]:
     tensors = load_file(path)
     model.load_state_dict({name: tensors[name] for name in model.state_dict()})
     for name, parameter in _tuned(model).items():
@@ -128,4 +146,5 @@ def _resume(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> i
             for key in ("exp_avg", "exp_avg_sq")
         }
         optimiser.state[parameter] = state | {"step": tensors[f"{name}/step"].to(parameter.device)}
-    return int(tensors["steps"])
+    mean = {n.removeprefix(_MEAN): each for n, each in tensors.items() if n.startswith(_MEAN)}
+    return int(tensors["steps"]), mean

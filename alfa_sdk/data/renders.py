@@ -14,8 +14,8 @@ from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import write_file
 
 PORTRAIT_PX = 416
-_LABELS = ("camera", "landmarks", "direction", "opening_mm")
-_SHUT_MM = 2.0
+_LABELS = ("camera", "landmarks", "direction", "closure")
+_SHUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Portrait:
     """(landmarks, 2) pixels."""
     direction: Array
     """The gaze, in the camera's axes."""
-    opening_mm: float
-    """The gap between the lids."""
+    closure: float
+    """How far a blink has gone, from 0 to 1."""
 
     @property
     def blinking(self) -> bool:
-        return self.opening_mm < _SHUT_MM
+        return self.closure > _SHUT
 
 
 def shard_path(folder: Path, name: str) -> Path:

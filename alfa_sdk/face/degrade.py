@@ -34,6 +34,16 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
     shading = 1 + rng.uniform(0, 0.2) * field(4, 3, 1) + rng.uniform(0, 0.07) * field(14, 9, 1)
     pixels = pixels * (shading + rng.uniform(0, 0.03) * field(20, 12))
 
+    if rng.random() < 0.3:
+        # A random filter changes every texture and no shape.
+        kernel = rng.normal(0, rng.uniform(0.1, 0.5), (3, 3))
+        kernel = (kernel + kernel[::-1, ::-1]) / 2
+        pixels += cv2.filter2D(pixels, -1, kernel - kernel.mean())
+    if rng.random() < 0.3:
+        # Pores, wrinkles and stubble, which real skin has more of.
+        cells = np.maximum(np.divide(size, rng.uniform(1.5, 5, 2)).astype(int), 2)
+        pixels *= 1 + rng.uniform(0, 0.1) * field(*cells.tolist(), channels=1)
+
     drop = coarsest ** (rng.random() ** 1.7)
     if drop > 1.1:
         pixels = cv2.resize(pixels, None, fx=1 / drop, fy=1 / drop, interpolation=cv2.INTER_AREA)

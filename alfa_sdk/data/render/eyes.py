@@ -17,18 +17,24 @@ from alfa_sdk.data.render.mesh import HeadMesh, Socket
 _FOLLOW = np.array([1, 1, 1, 0.97, 0.85, 0.62, 0.4, 0.2, 0.08, 0.02, 0, 0, 0])
 # How much of the lids' thinning each ring takes.
 _THIN = np.array([0, 0.5, 0.9, 1, 1, 0.9, 0.6, 0.3, 0.1, 0, 0, 0, 0])
+# How much of the fold that hangs over the upper lid each ring makes.
+_HOOD = np.array([0, 0, 0, 0, 0.1, 0.55, 1, 0.9, 0.55, 0.25, 0.08, 0, 0])
 _STRIP_COLUMNS = 20
 
 
 @dataclass(frozen=True)
 class EyeAnatomy:
-    """One person's eyes. Lengths are in millimetres, lid travel in millimetres a radian."""
+    """One person's eyes. Lengths are in millimetres, lid travel in millimetres a radian.
+
+    The opening is 9.7 mm high when looking ahead and 6.4 mm when looking 40 degrees down, along
+    the line of sight (Read et al., Optometry and Vision Science 83, 2006).
+    """
 
     scale: float
     """Eyeball size over the usual 12 mm radius."""
     iris_radius: float
     offset: Array
-    """The centre of rotation from where the corners put it: outward, down, back."""
+    """The centre of rotation from where the mesh's corners put it: outward, down, back."""
     kappa: Array
     """The optical axis from the line of sight: up, outward, in radians."""
     upper_gap: float
@@ -36,29 +42,40 @@ class EyeAnatomy:
     """From the pupil to each lid, when looking straight ahead."""
     upper_travel: float
     lower_travel: float
+    corner_drop: Array
+    """How far the inner and the outer corner lie below the mesh's. An eye is no almond: its pupil
+    is about 3 mm above the line between its corners, and a network reads pitch from that."""
+    corner_travel: Array
     peaks: Array
     """Exponents that move the widest point of the upper and of the lower lid."""
-    fullness: float
+    fullness: Array
+    """Exponents that round the upper and the lower lid's arch."""
     thinning: float
     """How much thinner the lids are than the mesh's, which are 3.5 mm thick."""
     stretch: Array
     """How far the inner and the outer corner reach beyond the mesh's."""
+    hood: float
+    """How far the skin under the brow hangs over the upper lid."""
 
     @classmethod
-    def random(cls, rng: Generator) -> "EyeAnatomy":
+    def random(cls, rng: Generator, age: float) -> "EyeAnatomy":
+        """`age` runs from 0 to 1."""
         return cls(
             scale=rng.normal(1, 0.03),
-            iris_radius=rng.normal(5.9, 0.25),
-            offset=rng.normal(0, (0.4, 0.45, 0.7)),
+            iris_radius=rng.normal(5.8, 0.3),
+            offset=rng.normal((0, -0.7, 0), (0.4, 0.3, 0.7)),
             kappa=np.radians(rng.normal((-1, 4), (1, 1.3))),
-            upper_gap=np.clip(rng.normal(3.9, 0.85), 2, 5.8),
-            lower_gap=np.clip(rng.normal(5.4, 0.6), 3.8, 6.8),
-            upper_travel=rng.uniform(7.5, 10.5),
-            lower_travel=rng.uniform(2.8, 5),
-            peaks=rng.normal((0.9, 1.15), 0.1),
-            fullness=rng.uniform(0.7, 1.1),
-            thinning=rng.uniform(0.4, 1.8),
-            stretch=rng.uniform((0.5, -0.5), (3, 1.5)),
+            upper_gap=np.clip(rng.normal(4.1 - 1.2 * age, 0.9), 1.5, 6),
+            lower_gap=np.clip(rng.normal(5.1, 0.65), 3.3, 7),
+            upper_travel=rng.uniform(8.3, 12),
+            lower_travel=rng.uniform(3.5, 6.5),
+            corner_drop=rng.normal((1.3, 1.4), (0.5, 0.8)),
+            corner_travel=rng.uniform((0, 0.8), (1.2, 3)),
+            peaks=rng.normal((0.9, 1.2), 0.14),
+            fullness=rng.uniform((0.6, 0.7), (1.1, 1.3)),
+            thinning=rng.uniform(0.4, 2),
+            stretch=rng.uniform((0.5, -1), (3.5, 2)),
+            hood=(2.5 + 3 * age) * rng.random() ** 1.3,
         )
 
 
@@ -67,7 +84,6 @@ class PosedEye:
     centre: Array
     axis: Array
     """The optical axis."""
-    opening_mm: float
     strip: Array
     """(vertices, 6) triangle strip: position, then mm from each lid and the inner corner."""
 
@@ -85,21 +101,20 @@ def pose_eye(
     pitch, yaw = to_angles(unit(target - centre))
     axis = to_direction(np.array([pitch, yaw]) + eyes.kappa * (1, -side))
 
-    lower = eyes.lower_gap - eyes.lower_travel * pitch - 2.2 * squint
-    upper = -eyes.upper_gap - eyes.upper_travel * pitch * (0.8 if pitch > 0 else 1) + 0.8 * squint
-    upper = min(upper, lower - 3)
+    lower = eyes.lower_gap - eyes.lower_travel * pitch - 2.6 * squint
+    upper = -eyes.upper_gap - eyes.upper_travel * pitch * (0.75 if pitch > 0 else 1) + 0.8 * squint
+    upper = min(upper, lower - 3.5)
     upper += blink * (lower - upper)
 
     hinge = vertices[socket.ball].mean(0)
     across = ((vertices[:, 0] - inner[0]) / (outer[0] - inner[0])).clip(0, 1)
-    corner_line = inner[1] + across * (outer[1] - inner[1] - 1.2 * pitch) - 0.5 * pitch
-    middle = (inner[1] + outer[1]) / 2 - 1.1 * pitch
+    corners = (inner[1], outer[1]) + eyes.corner_drop - eyes.corner_travel * pitch
+    corner_line, middle = np.interp(across, (0, 1), corners), corners.mean()
     turn = np.zeros(len(vertices))
-    for margin, height, peak in (
-        (socket.upper, upper, eyes.peaks[0] + blink * (eyes.peaks[1] - eyes.peaks[0])),
-        (socket.lower, lower, eyes.peaks[1]),
-    ):
-        arch = np.sin(np.pi * across[margin] ** peak).clip(0) ** eyes.fullness
+    # A closing upper lid takes on the lower one's arch, so that the two meet all along.
+    for margin, height, likeness in ((socket.upper, upper, blink), (socket.lower, lower, 1)):
+        peak, fullness = (np.interp(likeness, (0, 1), each) for each in (eyes.peaks, eyes.fullness))
+        arch = np.sin(np.pi * across[margin] ** peak).clip(0) ** fullness
         wanted = corner_line[margin] + arch * (centre[1] + height - middle) - hinge[1]
         _, y, z = (vertices[margin] - hinge).T
         turn[margin] = np.arcsin((wanted / np.hypot(y, z)).clip(-0.95, 0.95)) - np.arctan2(y, -z)
@@ -112,8 +127,9 @@ def pose_eye(
     shrink = 1 - eyes.thinning * _THIN[ring] * np.sin(np.pi * along) / np.hypot(y, z)
     cos, sin = shrink * np.cos(angle), shrink * np.sin(angle)
     vertices[socket.skin] = hinge + np.stack([x, y * cos - z * sin, z * cos + y * sin], 1)
-    strip = _strip(vertices[socket.upper], vertices[socket.lower])
-    return PosedEye(centre, axis, lower - upper, strip)
+    hanging = np.isin(socket.anchor, socket.upper) * np.sin(np.pi * along**1.3).clip(0) ** 0.5
+    vertices[socket.skin] += (eyes.hood * _HOOD[ring] * hanging)[:, None] * (0, 1, -0.7)
+    return PosedEye(centre, axis, _strip(vertices[socket.upper], vertices[socket.lower]))
 
 
 def along_margin(margin: Array, shares: Array) -> Array:

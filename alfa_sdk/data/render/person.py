@@ -32,10 +32,13 @@ class Person:
     """Hair and glasses."""
     surfaces: Uniforms
     """The shaders' settings for this person."""
+    tone: float
+    """Of the skin, from 0, the lightest, to 1."""
+    glasses: bool
 
     @classmethod
     def random(cls, mesh: HeadMesh, rng: Generator) -> "Person":
-        tone, gender, age = rng.random() ** 1.3, rng.beta(0.4, 0.4), rng.random()
+        tone, gender, age = rng.random(), rng.beta(0.4, 0.4), rng.random()
         vertices = _shape(mesh, rng, gender, age)
         colour, hair = textures.skin_colour(rng, tone), textures.hair_colour(rng, tone)
         made_up = rng.random() < 0.5 * gender
@@ -45,7 +48,7 @@ class Person:
         if rng.random() < 0.9:
             skull = vertices[mesh.template[:, 1] < -15]
             worn.append(strands.hair(rng, hair, skull, long=rng.random() < 0.1 + 0.7 * gender))
-        if rng.random() < 0.22:
+        if glasses := rng.random() < 0.27:
             eye_x = vertices[mesh.landmarks[2:4], 0].mean()
             worn += strands.glasses(rng, eye_x, bridge_z=vertices[mesh.landmarks[4], 2])
 
@@ -55,36 +58,39 @@ class Person:
         surfaces: Uniforms = {
             "lip_colour": np.multiply(lipstick, rng.uniform(0.7, 1.15)),
             "shirt_colour": rng.random() ** 2 * rng.uniform(0.3, 1, 3),
-            "margin_colour": (0.6 * colour + (0.2, 0.07, 0.06)) * rng.uniform(0.55, 1.1),
+            "margin_colour": (0.6 * colour + (0.2, 0.07, 0.06)) * rng.uniform(0.55, 1.35),
             "shadow_colour": rng.uniform(0.35, 0.9) * rng.uniform(0.8, 1.1, 3)
             if made_up
-            else rng.uniform(0.75, 1.08) * np.array([1, *[rng.uniform(0.82, 1)] * 2]),
+            else rng.uniform(0.5, 1.08) * np.array([1, *[rng.uniform(0.82, 1)] * 2]),
             "liner": rng.uniform((0.8, 0.1, 3), (1, 0.7, 4.6))
             if made_up
-            else rng.uniform((0.5, 0, 2.4), (0.95, 0.3, 4)),
-            "crease": rng.uniform((4.6, 0), (7.2, 0.65)),
+            else rng.uniform((0.3, 0, 2.2), (0.95, 0.3, 4.4)),
+            "crease": rng.uniform((4, 0), (7.2, 0.8)),
             "gloss": rng.uniform((0.01, 8), (0.14, 45)),
             "collar": rng.uniform(135, 200),
-            "sclera_colour": rng.uniform(0.36, 0.72)
+            "sclera_colour": rng.uniform(0.25, 0.75)
             * (1 - 0.3 * tone)
-            * np.r_[1, np.cumprod(rng.uniform(0.86, 1, 2))],
+            * np.r_[1, np.cumprod(rng.uniform(0.76, 1, 2))],
+            "corner_shade": rng.uniform(0, 0.7),
             "caruncle_mm": rng.uniform(2, 4.5),
         }
         return cls(
             vertices=vertices,
-            eyes=EyeAnatomy.random(rng),
+            eyes=EyeAnatomy.random(rng, age),
             skin=textures.skin(rng, colour, hair, beard, age),
             iris=textures.iris(rng, tone),
             lashes=strands.Lashes.random(rng, hair, made_up),
             worn=worn,
             surfaces=surfaces,
+            tone=tone,
+            glasses=glasses,
         )
 
 
 def _shape(mesh: HeadMesh, rng: Generator, gender: float, age: float) -> Array:
     ancestry = rng.dirichlet((0.4, 0.4, 0.5))
     phenotype = dict(zip(("african", "asian", "caucasian"), ancestry, strict=True))
-    phenotype |= {"gender": gender, "age": 0.45 + 0.55 * age, "weight": rng.uniform(0.2, 1)}
+    phenotype |= {"gender": gender, "age": 0.35 + 0.65 * age, "weight": rng.uniform(0.2, 1)}
     shared: dict[str, float] = {}
     features = {}
     for label in mesh.features:
@@ -93,5 +99,8 @@ def _shape(mesh: HeadMesh, rng: Generator, gender: float, age: float) -> Array:
         both_sides = shared.setdefault(name, rng.normal())
         features[label] = float(np.clip(spread * (both_sides + rng.normal(0, 0.12)), -1, 1))
     vertices = mesh.shape(phenotype, features)
+    # The mesh's face is long: a nose's base is about 44 mm below the corners of the eyes.
+    vertices[:, 1] += rng.normal(-0.07, 0.05) * (vertices[:, 1] - 10).clip(0, 70)
+    vertices[:, 1] += rng.normal(0, 0.12) * (vertices[:, 1] + 9).clip(-14, 0)
     between_eyes = np.ptp([vertices[socket.ball, 0].mean() for socket in mesh.sockets])
     return vertices * np.float32(rng.normal(63, 2.5) / between_eyes)

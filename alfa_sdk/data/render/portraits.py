@@ -32,18 +32,18 @@ def portraits(renderer: Renderer, seed: int, person_number: int) -> Iterator[Por
             camera=camera,
             landmarks=projected[:, :2] / projected[:, 2:],
             direction=unit(pose.target - render.landmarks_mm[:4].mean(0)),
-            opening_mm=render.opening_mm,
+            closure=pose.blink,
         )
 
 
 def _random_pose(rng: Generator) -> Pose:
-    spread = (13, 14, 5) if rng.random() < 0.6 else (20, 32, 8)
+    spread = (14, 12, 5) if rng.random() < 0.72 else (20, 32, 8)
     limits = np.array([42, 70, 25])
     head = np.radians(np.clip(rng.normal((2, 0, 0), spread), -limits, limits))
     rotation = head_rotation(*head)
     position = np.array([0, 0, np.exp(rng.uniform(np.log(240), np.log(1300)))])
-    eyes = np.radians([rng.triangular(-50, -6, 30), rng.triangular(-44, 0, 44)])
+    eyes = np.radians([rng.triangular(-48, -6, 30), rng.triangular(-42, 0, 42)])
     target = position + rotation @ to_direction(eyes) * position[2] * rng.uniform(1, 2)
     actions, squint = random_expression(rng)
-    blink = rng.uniform(0.75, 1) if rng.random() < 0.05 else rng.normal(0, 0.06)
+    blink = min(rng.uniform(0.1, 1.3), 1) if rng.random() < 0.16 else rng.normal(0, 0.06)
     return Pose(rotation, position, target, actions, squint, blink)

@@ -26,8 +26,6 @@ class Render:
     image: Image
     landmarks_mm: Array
     """(landmarks, 3) in the camera's axes."""
-    opening_mm: float
-    """The gap between the lids."""
 
 
 @cache
@@ -149,7 +147,7 @@ class Renderer:
 
         behind = cv2.multiply(room.background, cv2.merge([~drawn[..., 3]] * 3), scale=1 / 255)
         image = cv2.add(cv2.cvtColor(drawn, cv2.COLOR_BGRA2BGR), behind)
-        return Render(image, landmarks, float(np.mean([eye.opening_mm for eye in eyes])))
+        return Render(image, landmarks)
 
     def _strip(self, program: str, vertices: Array, layout: str, attribute: str) -> None:
         content = (self._gl.buffer(vertices.astype("f4")), layout, "in_position", attribute)

@@ -25,7 +25,7 @@ class Room:
 
         key, fill, sky = rng.dirichlet((2, 1, 1.3)) * rng.uniform(0.7, 1.9)
         light: Uniforms = {
-            "key_direction": to_direction(rng.normal((0.45, 0), (0.4, 0.7))),
+            "key_direction": to_direction(rng.normal((0.4, 0), (0.5, 0.7))),
             "key_colour": lamp(key),
             "fill_direction": to_direction(rng.normal((0, 0), (0.35, 0.6))),
             "fill_colour": lamp(fill),
@@ -33,10 +33,10 @@ class Room:
             "ground_colour": lamp(sky * rng.uniform(0.15, 0.9)),
             "softness": rng.uniform(0.002, 0.012),
             "occlusion": rng.uniform(0.7, 2.6),
-            "lid_shadow": rng.uniform((0.45, 0.8), (0.95, 3.2)),
+            "lid_shadow": rng.uniform((0.35, 0.8), (0.97, 3.6)),
             "pupil_radius": rng.uniform(1.1, 2.9),
-            "reflection": 0.35 * rng.random() ** 2,
-            "glint": np.exp(rng.uniform(4.8, 6.8)),
+            "reflection": 0.6 * rng.random() ** 2,
+            "glint": np.exp(rng.uniform(5, 7.5)),
         }
         return cls(textures.clutter(rng, size), light)
 
@@ -63,7 +63,7 @@ def head_rotation(pitch: float, yaw: float, roll: float) -> Array:
 
 def random_expression(rng: Generator) -> tuple[dict[str, float], float]:
     """Facial actions, and the squint that goes with them."""
-    smile = rng.random() if rng.random() < 0.35 else 0
+    smile = rng.random() if rng.random() < 0.3 else 0
     brows = rng.normal(0, 0.3)
     paired = {
         "mouthSmile": smile,
@@ -74,4 +74,4 @@ def random_expression(rng: Generator) -> tuple[dict[str, float], float]:
     }
     actions = {name + side: weight for name, weight in paired.items() for side in ("Left", "Right")}
     actions |= {"jawOpen": 0.45 * rng.random() ** 5, "mouthPucker": 0.6 * rng.random() ** 6}
-    return actions, smile * rng.uniform(0.2, 1) + rng.normal(0, 0.15)
+    return actions, smile * rng.uniform(0.2, 1) + rng.normal(0.05, 0.18)

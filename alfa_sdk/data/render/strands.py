@@ -69,6 +69,8 @@ class Lashes:
     lift: float
     """Radians by which the upper lashes start above the lid's own direction."""
     curl: float
+    lower_share: float
+    """The lower lashes' width over the upper ones'."""
     colour: Array
     scatter: Array
     """(lashes, 3) from 0 to 1: each one's place, length and lean."""
@@ -76,10 +78,11 @@ class Lashes:
     @classmethod
     def random(cls, rng: Generator, hair: Array, mascara: bool) -> "Lashes":
         return cls(
-            length_mm=rng.uniform(4.5, 8) + 2.5 * mascara,
-            width_mm=rng.uniform(0.07, 0.2) + 0.15 * mascara,
+            length_mm=rng.uniform(3, 8) + 2.5 * mascara,
+            width_mm=rng.uniform(0.05, 0.22) + 0.15 * mascara,
             lift=rng.uniform(-0.7, 0) + 0.2 * mascara,
             curl=rng.uniform(0.2, 1) + 0.4 * mascara,
+            lower_share=rng.uniform(0.05, 0.7),
             colour=np.r_[hair * (0.03 if mascara else rng.uniform(0.05, 0.4)), 1],
             scatter=rng.random((70, 3)),
         )
@@ -99,7 +102,7 @@ class Lashes:
         segments = unit(np.stack([spread, -np.sin(rise), -np.cos(rise)], 2))
         segments *= length[:, None, None] / (3 if upper else 5.5)
         points = roots[:, None] + np.pad(segments.cumsum(1), ((0, 0), (1, 0), (0, 0)))
-        width = self.width_mm * (1 if upper else 0.6)
+        width = self.width_mm * (1 if upper else self.lower_share)
         return Strands(points, width * np.array([1.3, 1, 0.7, 0.2]), self.colour)
 
 
@@ -115,13 +118,13 @@ def glasses(rng: Generator, eye_x: float, bridge_z: float) -> list[Strands]:
     arm = np.linspace(rim[23], (82, 2, 85), len(t))
     bridge = np.linspace(rim[13], (0, rim[13, 1] - 2, z), len(t))
     half = np.stack([rim, arm, bridge])
-    colour = rng.random() ** 4 * rng.uniform(0.4, 1, 3)
+    colour = rng.random() ** 3 * rng.uniform(0.2, 1, 3)
     frame = Strands(
-        np.r_[half, half * (-1, 1, 1)], 0.8 + 3.7 * rng.random() ** 1.5, np.r_[colour, 1]
+        np.r_[half, half * (-1, 1, 1)], 0.8 + 5 * rng.random() ** 1.5, np.r_[colour, 1]
     )
 
     spots = rng.uniform(-0.55, 0.55, (2, 1, 3)) * (half_width, half_height, 0)
     smears = spots + np.linspace(-1, 1, 3)[:, None] * rng.normal(0, (6, 3, 0), (2, 1, 3))
     smears = np.concatenate([smears + (side * eye_x, drop, z) for side in (-1, 1)])
-    tint = np.r_[rng.uniform(0.4, 1, 3), 0.3 * rng.random() ** 2]
+    tint = np.r_[rng.uniform(0.4, 1, 3), 0.45 * rng.random() ** 2]
     return [frame, Strands(smears, rng.uniform(2, 12), tint)]

@@ -65,18 +65,21 @@ def skin(rng: Generator, colour: Array, hair: Array, beard: float, age: float) -
     shade = 1 + rng.uniform(0.01, 0.07) * grain + rng.uniform(0.01, 0.06) * noise(rng, size, 9)
     shade -= rng.uniform(0, 0.45) * blob(rng.uniform(18, 30), rng.uniform(6, 14), 14, 6)
     shade -= rng.uniform(0, 0.45) * blob(rng.uniform(16, 34), -5, 15, 7)
-    shade -= rng.uniform(0, 0.3 + 0.6 * age) * strokes(_wrinkles(rng), rng.uniform(0.8, 1.8))
+    shade -= rng.uniform(0, 0.4 + 0.9 * age) * strokes(_wrinkles(rng), rng.uniform(0.7, 1.8))
+    bags = strokes(_bags(rng), rng.uniform(1.5, 3.5))
+    shade += rng.uniform(0, 1 + 1.5 * age) * (np.roll(bags, -rng.integers(4, 9), 0) / 2 - bags)
+    shade -= rng.uniform(0, 0.5) * blob(rng.uniform(44, 50), rng.uniform(-1, 4), 7, 4)
     shade -= rng.uniform(0, 0.5) * (noise(rng, size, 3) - rng.uniform(1.3, 3.2)).clip(0, 1)
     flush = rng.uniform(0, 0.3) * (blob(42, 32, 20, 18) + blob(0, 34, 14, 14))
     flush += rng.uniform(0.01, 0.06) * noise(rng, size, 30)
 
-    brows = strokes(_brow_hairs(rng), rng.uniform(0.5, 1.1)) * rng.uniform(0.5, 1.3)
+    brows = strokes(_brow_hairs(rng), rng.uniform(0.5, 2.2)) * rng.uniform(0.25, 1.4)
     jaw = (y - 60 + np.clip(x - 28, 0, 50) * rng.uniform(0.4, 1.1)) / 10
     whiskers = np.maximum(jaw.clip(0, 1), (2.5 * blob(0, 60, 22, 6) - 0.6).clip(0, 1))
     whiskers = whiskers * (1 - 1.5 * blob(0, 80, 24, 11)).clip(0, 1) * ((140 - y) / 12).clip(0, 1)
     scalp = ((-y - rng.uniform(58, 85) + (x / 68) ** 6 * 30) / 6).clip(0, 1) * (y < 10)
     cover = brows + beard * whiskers * (1 + 0.45 * grain) + scalp * (rng.random() < 0.92)
-    bare = shade * (1 - cover.clip(0, 0.97))
+    bare = shade.clip(0.15) * (1 - cover.clip(0, 0.97))
     hairy = cover.clip(0, 0.97) * (0.6 + 0.15 * grain)
     channels = zip(colour.tolist(), hair.tolist(), (0.15, -0.9, -0.7), strict=True)
     return cv2.merge(
@@ -92,8 +95,8 @@ def _brow_hairs(rng: Generator) -> Array:
     along = rng.random(count) ** 1.2
     start, end = rng.uniform(7, 16), rng.uniform(50, 60)
     arch = rng.uniform(1, 6) * np.sin(np.pi * along ** rng.uniform(1, 1.7))
-    spread = rng.uniform(1.1, 2.8) * (1 - 0.6 * along**2) * rng.standard_normal(count)
-    height = rng.uniform(-19, -10.5) - arch + rng.uniform(-2, 4) * along + spread
+    spread = rng.uniform(1.1, 3.4) * (1 - 0.6 * along**2) * rng.standard_normal(count)
+    height = rng.uniform(-20, -9.5) - arch + rng.uniform(-2, 4) * along + spread
     roots = np.c_[start + along * (end - start), height]
     lean = -1.1 * (1 - along) ** 3 + 0.5 * along - 0.15 + rng.normal(0, 0.25, count)
     hairs = np.stack([roots, roots + rng.uniform(2, 5) * np.c_[np.cos(lean), np.sin(lean)]], 1)
@@ -104,11 +107,20 @@ def _brow_hairs(rng: Generator) -> Array:
 def _wrinkles(rng: Generator) -> Array:
     t = np.linspace(0, 1, 8)
     lines = [np.c_[50 * t, rng.uniform(-58, -28) + rng.normal(0, 0.6, 8)] for _ in range(3)]
-    lines += [np.c_[47 + 11 * t, 2 + slope * (2 + 9 * t)] for slope in rng.uniform(-0.7, 0.9, 3)]
+    lines += [np.c_[47 + 11 * t, 2 + slope * (2 + 9 * t)] for slope in rng.uniform(-0.7, 1.2, 5)]
     lines += [
-        np.c_[17 + 30 * t, 5 + sag * np.sin(2.5 * t)] for sag in rng.uniform(5, 15, 2)
+        np.c_[17 + 30 * t, 5 + sag * np.sin(2.5 * t)] for sag in rng.uniform(2, 15, 4)
     ]  # fmt: skip
     lines += [np.c_[19 + 14 * t**0.7, 40 + 36 * t]] * 2
+    return np.concatenate([lines, np.array(lines) * (-1, 1)])
+
+
+def _bags(rng: Generator) -> Array:
+    """The soft folds: two under each eye, one over it, and one beside the nose."""
+    t = np.linspace(0, 1, 8)
+    sags = rng.uniform((3, 8, -12), (7, 17, -7))
+    lines = [np.c_[15 + rng.uniform(22, 37) * t, 3 + sag * np.sin(2.6 * t)] for sag in sags]
+    lines += [np.c_[15 + rng.uniform(12, 26) * t**0.8, rng.uniform(30, 40) + 36 * t]]
     return np.concatenate([lines, np.array(lines) * (-1, 1)])
 
 

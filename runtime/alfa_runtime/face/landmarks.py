@@ -10,11 +10,11 @@ from alfa_runtime.warp import warp
 CROP_PX = 112
 
 MEAN_FACE_MM = np.array([
-    (-45.3, -0.8, 2.2), (-19.1, 0.8, -2.2), (19.1, 0.8, -2.2), (45.3, -0.8, 2.2),  # eye corners
-    (0, -1.0, -15.1), (0, 39.8, -37.1), (0, 48.0, -27.9),  # the nose's bridge, tip and base
-    (-19.1, 42.5, -13.5), (19.1, 42.5, -13.5),  # its wings
-    (-24.5, 72.2, -10.3), (24.5, 72.2, -10.3), (0, 107.9, -11.6),  # mouth corners, chin
-    (-75.8, 21.4, 76.6), (75.8, 21.4, 76.6),  # ears
+    (-45.2, -0.8, 2.2), (-19.1, 0.8, -2.2), (19.1, 0.8, -2.2), (45.2, -0.8, 2.2),  # eye corners
+    (0, -2.2, -15.0), (0, 35.9, -36.3), (0, 43.2, -27.5),  # the nose's bridge, tip and base
+    (-18.7, 38.5, -13.9), (18.7, 38.5, -13.9),  # its wings
+    (-23.7, 65.3, -10.0), (23.7, 65.3, -10.0), (0, 99.1, -11.1),  # mouth corners, chin
+    (-75.7, 18.3, 74.9), (75.7, 18.3, 74.9),  # ears
 ])  # fmt: skip
 """The mean of the rendered people, whose eyes are 63 mm apart, as a camera sees it from the front.
 

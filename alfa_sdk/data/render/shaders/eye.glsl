@@ -14,7 +14,7 @@ in vec3 position;
 in vec3 gaps;  // millimetres from the upper lid, the lower lid and the inner corner
 uniform sampler2D iris, room;
 uniform vec3 centre, axis, sclera_colour, margin_colour;
-uniform float eye_scale, iris_radius, pupil_radius, caruncle_mm, reflection, glint;
+uniform float eye_scale, iris_radius, pupil_radius, caruncle_mm, corner_shade, reflection, glint;
 uniform vec2 lid_shadow;  // darkness, reach
 out vec4 colour;
 
@@ -50,6 +50,7 @@ void main() {
     vec3 albedo = mix(mix(white, inside, clear), margin_colour * vec3(0.95, 0.7, 0.7), flesh);
 
     float open = (1.0 - lid_shadow.x * exp(-gaps.x / lid_shadow.y)) * (1.0 - 0.3 * exp(-gaps.y / 0.5));
+    open *= 1.0 - corner_shade * smoothstep(7.0, 1.0, gaps.x + gaps.y) * (1.0 - clear);
     float sun = sunlit(position - 0.8 * ray);
     vec3 lit_normal = normalize(mix(ball_normal + vec3(0.0, 0.0, -0.6), axis, clear));
     vec3 wet = normalize(mix(ball_normal, cornea_normal, clear));
