@@ -65,7 +65,9 @@ def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int, start: Path | N
     maker = partial(gaze_example, view)
     batch = partial(_batch, training, maker, recipe)
     dense = Stage("dense", dense_steps, recipe.learning_rate)
-    factored = Stage("factored", recipe.steps - dense_steps, recipe.learning_rate, recipe.steps // 6)
+    factored = Stage(
+        "factored", recipe.steps - dense_steps, recipe.learning_rate, recipe.steps // 6
+    )
     with checkpoints_for(out, origin) as checkpoints:
         train_stage(multiply_out(network), dense, batch, label_loss, checkpoints)
         # A layer no wider than the rank loses nothing to the SVD, and trains faster in one piece.

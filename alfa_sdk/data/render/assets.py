@@ -3,7 +3,6 @@
 from importlib.resources import files
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from alfa_runtime.files import write_file
@@ -11,7 +10,8 @@ from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.person import Person
 from alfa_sdk.data.render.portraits import portraits
 from alfa_sdk.data.render.renderer import Renderer
-from alfa_sdk.data.render.sitting import FIVE_DOTS, LAPTOP, WEBCAM, sitting
+from alfa_sdk.data.render.shot import Room
+from alfa_sdk.data.render.sitting import DEVICES, FIVE_DOTS, FRAME, Sensor, sitting, write_sitting
 from alfa_sdk.data.renders import PORTRAIT_PX, write_shard
 from alfa_sdk.face.model import ASSETS
 
@@ -22,17 +22,13 @@ SEED = 1
 def write_demo(mesh: HeadMesh) -> None:
     rng, folder = np.random.default_rng([SEED, 1005]), ASSETS / "demo"
     grid = np.array([(x, y) for y in (0.2, 0.55, 0.8) for x in (0.15, 0.4, 0.6, 0.85)])
-    renderer = Renderer(mesh, (WEBCAM.width, WEBCAM.height))
-    frames = sitting(renderer, Person.random(mesh, rng), rng, np.r_[FIVE_DOTS, grid], 450)
-    for part, dots in (("calibration", FIVE_DOTS), ("test", grid)):
-        rows = ["file,x,y\n"]
-        for number, ((x, y), frame) in enumerate(zip(dots, frames, strict=False)):
-            jpeg = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
-            write_file(folder / part / f"{number:02}.jpg", jpeg)
-            rows.append(f"{number:02}.jpg,{x},{y}\n")
-        write_file(folder / part / "targets.csv", "".join(rows).encode())
-    for name, record in (("camera.json", WEBCAM), ("screen.json", LAPTOP)):
-        write_file(folder / name, record.model_dump_json(indent=1, exclude_none=True).encode())
+    renderer, laptop, sensor = Renderer(mesh, FRAME), DEVICES["laptop"], Sensor()
+    person, room = Person.random(mesh, rng), Room.random(rng, FRAME)
+    frames = (
+        sensor(renderer.draw(person, room, pose, laptop.camera.matrix).image, rng)
+        for pose in sitting(laptop, rng, np.r_[FIVE_DOTS, grid], 450)
+    )
+    write_sitting(folder, laptop, {"calibration": FIVE_DOTS, "test": grid}, frames)
     sample = Path(str(files("alfa_runtime"))) / "assets" / "sample.jpg"
     write_file(sample, (folder / "calibration" / "02.jpg").read_bytes())
 

@@ -119,9 +119,7 @@ def glasses(rng: Generator, eye_x: float, bridge_z: float) -> list[Strands]:
     bridge = np.linspace(rim[13], (0, rim[13, 1] - 2, z), len(t))
     half = np.stack([rim, arm, bridge])
     colour = rng.random() ** 3 * rng.uniform(0.2, 1, 3)
-    frame = Strands(
-        np.r_[half, half * (-1, 1, 1)], 0.8 + 5 * rng.random() ** 1.5, np.r_[colour, 1]
-    )
+    frame = Strands(np.r_[half, half * (-1, 1, 1)], 0.8 + 5 * rng.random() ** 1.5, np.r_[colour, 1])
 
     spots = rng.uniform(-0.55, 0.55, (2, 1, 3)) * (half_width, half_height, 0)
     smears = spots + np.linspace(-1, 1, 3)[:, None] * rng.normal(0, (6, 3, 0), (2, 1, 3))

@@ -1,0 +1,93 @@
+"""The rendered benchmark: unseen people, with eyes, light and cameras that training never saw.
+
+Its figures compare only while it stays as it is. Tune on another seed.
+"""
+
+import json
+from dataclasses import replace
+from itertools import chain, count
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from alfa_runtime.angles import to_direction
+from alfa_runtime.files import write_file
+from alfa_runtime.progress import progress_bar
+from alfa_sdk.data.render.mesh import HeadMesh
+from alfa_sdk.data.render.person import Person
+from alfa_sdk.data.render.renderer import Renderer
+from alfa_sdk.data.render.shot import Room
+from alfa_sdk.data.render.sitting import DEVICES, FIVE_DOTS, FRAME, Sensor, sitting, write_sitting
+
+PEOPLE = 15
+SKINS = "light", "medium", "dark"
+
+_SEATS, _DOTS_A_SEAT = 2, 20
+_STREAM = 7
+"""Training's people are seeded by two numbers, and these by three."""
+_LIGHTS = {
+    # The lamp's pitch and yaw, its colour, and how much of the room's other light is left.
+    "the screen alone": ((-0.45, 0), (0.55, 0.75, 1.15), 0.2),
+    "a window beside": ((0.1, 1.25), (1.6, 1.75, 1.9), 0.45),
+    "a lamp overhead": ((1.15, 0.2), (1.7, 1.15, 0.6), 0.55),
+    "usual": None,
+}
+
+
+def write_benchmark(folder: Path, seed: int = 0, people: int = PEOPLE) -> None:
+    """A folder for each person. `calibration` has five dots. `test` has forty at random, of which
+    the later half are from another seat."""
+    renderer = Renderer(HeadMesh(), FRAME)
+    for number in progress_bar(range(people), "rendering"):
+        _write_person(renderer, folder / f"{number:02}", seed, number)
+
+
+def _write_person(renderer: Renderer, folder: Path, seed: int, number: int) -> None:
+    rng = np.random.default_rng([seed, number, _STREAM])
+    # Every skin meets every device, and each of those meets glasses.
+    skin, turn = number % 3, number // 3
+    place, light = list(DEVICES)[(skin + turn) % 3], list(_LIGHTS)[number % len(_LIGHTS)]
+    glasses = number % 15 in (0, 4, 8, 10, 12)
+    person = next(
+        each
+        for each in (Person.random(renderer.mesh, rng) for _ in count())
+        if (int(3 * each.tone), each.glasses) == (skin, glasses)
+    )
+    person, room = _other_eyes(person, rng), _lit(Room.random(rng, FRAME), light, rng)
+    device, sensor = DEVICES[place], Sensor.random(rng)
+
+    dots = rng.uniform(0.03, 0.97, (_SEATS, _DOTS_A_SEAT, 2)).round(4)
+    seats = np.r_[FIVE_DOTS, dots[0]], *dots[1:]
+    poses = chain(*(sitting(device, rng, each, rng.uniform(*device.reach_mm)) for each in seats))
+    frames = (
+        sensor(renderer.draw(person, room, pose, device.camera.matrix).image, rng) for pose in poses
+    )
+    write_sitting(folder, device, {"calibration": FIVE_DOTS, "test": np.concatenate(dots)}, frames)
+    facts = {"skin": SKINS[skin], "glasses": glasses, "device": place, "light": light}
+    write_file(folder / "person.json", json.dumps(facts).encode())
+
+
+def _other_eyes(person: Person, rng: Generator) -> Person:
+    """About twice as far from the usual eye as training's are."""
+    eyes = person.eyes
+    eyes = replace(
+        eyes,
+        corner_drop=eyes.corner_drop + rng.normal(0, 0.9),
+        offset=eyes.offset + rng.normal(0, (0.6, 0.5, 1)),
+        kappa=eyes.kappa + np.radians(rng.normal(0, 1.5, 2)),
+        upper_gap=np.clip(eyes.upper_gap + rng.normal(0, 0.8), 1.8, 6.5),
+        lower_gap=np.clip(eyes.lower_gap + rng.normal(0, 0.8), 3, 7.5),
+        iris_radius=eyes.iris_radius + rng.normal(0, 0.3),
+    )
+    return replace(person, eyes=eyes)
+
+
+def _lit(room: Room, name: str, rng: Generator) -> Room:
+    if (light := _LIGHTS[name]) is None:
+        return room
+    (pitch, yaw), colour, rest = light
+    dimmed = {f"{n}_colour": rest * room.light[f"{n}_colour"] for n in ("fill", "sky", "ground")}
+    direction = to_direction(np.array([pitch, yaw * rng.choice([-1, 1])]))
+    key = {"key_direction": direction, "key_colour": np.array(colour)}
+    return replace(room, light=room.light | dimmed | key)
