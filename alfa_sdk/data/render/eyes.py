@@ -66,10 +66,10 @@ class EyeAnatomy:
             offset=rng.normal((0, -0.7, 0), (0.4, 0.3, 0.7)),
             kappa=np.radians(rng.normal((-1, 4), (1, 1.3))),
             upper_gap=np.clip(rng.normal(4.1 - 1.2 * age, 0.9), 1.5, 6),
-            lower_gap=np.clip(rng.normal(5.1, 0.65), 3.3, 7),
+            lower_gap=np.clip(rng.normal(4.9, 0.8), 3, 7),
             upper_travel=rng.uniform(8.3, 12),
             lower_travel=rng.uniform(3.5, 6.5),
-            corner_drop=rng.normal((1.3, 1.4), (0.5, 0.8)),
+            corner_drop=rng.normal((1.3, 1 + 1.2 * age), (0.5, 0.8)),
             corner_travel=rng.uniform((0, 0.8), (1.2, 3)),
             peaks=rng.normal((0.9, 1.2), 0.14),
             fullness=rng.uniform((0.6, 0.7), (1.1, 1.3)),
@@ -102,7 +102,7 @@ def pose_eye(
     axis = to_direction(np.array([pitch, yaw]) + eyes.kappa * (1, -side))
 
     lower = eyes.lower_gap - eyes.lower_travel * pitch - 2.6 * squint
-    upper = -eyes.upper_gap - eyes.upper_travel * pitch * (0.75 if pitch > 0 else 1) + 0.8 * squint
+    upper = -eyes.upper_gap - eyes.upper_travel * pitch * (0.75 if pitch > 0 else 1) + 1.1 * squint
     upper = min(upper, lower - 3.5)
     upper += blink * (lower - upper)
 

@@ -41,7 +41,7 @@ class Person:
         tone, gender, age = rng.random(), rng.beta(0.4, 0.4), rng.random()
         vertices = _shape(mesh, rng, gender, age)
         colour, hair = textures.skin_colour(rng, tone), textures.hair_colour(rng, tone)
-        made_up = rng.random() < 0.5 * gender
+        made_up = rng.random() < 0.4 * gender
         beard = rng.uniform(0.1, 1.1) if gender < 0.4 and rng.random() < 0.6 else 0
 
         worn = []
@@ -52,6 +52,7 @@ class Person:
             eye_x = vertices[mesh.landmarks[2:4], 0].mean()
             worn += strands.glasses(rng, eye_x, bridge_z=vertices[mesh.landmarks[4], 2])
 
+        sclera = np.exp(rng.uniform(-1.5, -0.3))
         lipstick = (
             (0.45, 0.05, 0.07) if made_up and rng.random() < 0.5 else colour * (0.8, 0.5, 0.55)
         )
@@ -61,16 +62,17 @@ class Person:
             "margin_colour": (0.6 * colour + (0.2, 0.07, 0.06)) * rng.uniform(0.55, 1.35),
             "shadow_colour": rng.uniform(0.35, 0.9) * rng.uniform(0.8, 1.1, 3)
             if made_up
-            else rng.uniform(0.5, 1.08) * np.array([1, *[rng.uniform(0.82, 1)] * 2]),
+            else rng.uniform(0.35, 1.08) * np.array([1, *[rng.uniform(0.82, 1)] * 2]),
             "liner": rng.uniform((0.8, 0.1, 3), (1, 0.7, 4.6))
             if made_up
             else rng.uniform((0.3, 0, 2.2), (0.95, 0.3, 4.4)),
             "crease": rng.uniform((4, 0), (7.2, 0.8)),
             "gloss": rng.uniform((0.01, 8), (0.14, 45)),
             "collar": rng.uniform(135, 200),
-            "sclera_colour": rng.uniform(0.25, 0.75)
+            "sclera_colour": sclera
             * (1 - 0.3 * tone)
             * np.r_[1, np.cumprod(rng.uniform(0.76, 1, 2))],
+            "rim": rng.uniform((0, 1.4), (1.6, 3)),
             "corner_shade": rng.uniform(0, 0.7),
             "caruncle_mm": rng.uniform(2, 4.5),
         }
@@ -78,7 +80,7 @@ class Person:
             vertices=vertices,
             eyes=EyeAnatomy.random(rng, age),
             skin=textures.skin(rng, colour, hair, beard, age),
-            iris=textures.iris(rng, tone),
+            iris=textures.iris(rng, tone) * np.float32(1.25 * sclera),
             lashes=strands.Lashes.random(rng, hair, made_up),
             worn=worn,
             surfaces=surfaces,

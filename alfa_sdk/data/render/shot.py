@@ -35,7 +35,8 @@ class Room:
             "occlusion": rng.uniform(0.7, 2.6),
             "lid_shadow": rng.uniform((0.35, 0.8), (0.97, 3.6)),
             "pupil_radius": rng.uniform(1.1, 2.9),
-            "reflection": 0.6 * rng.random() ** 2,
+            "reflection": 0.4 * rng.random() ** 2,
+            "caustic": rng.uniform(0, 0.16),
             "glint": np.exp(rng.uniform(5, 7.5)),
         }
         return cls(textures.clutter(rng, size), light)
@@ -74,4 +75,5 @@ def random_expression(rng: Generator) -> tuple[dict[str, float], float]:
     }
     actions = {name + side: weight for name, weight in paired.items() for side in ("Left", "Right")}
     actions |= {"jawOpen": 0.45 * rng.random() ** 5, "mouthPucker": 0.6 * rng.random() ** 6}
-    return actions, smile * rng.uniform(0.2, 1) + rng.normal(0.05, 0.18)
+    squints = smile > 0.3 or rng.random() < 0.12
+    return actions, rng.uniform(0.2, 1.05) if squints else rng.normal(0.03, 0.16)

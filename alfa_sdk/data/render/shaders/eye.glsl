@@ -14,7 +14,7 @@ in vec3 position;
 in vec3 gaps;  // millimetres from the upper lid, the lower lid and the inner corner
 uniform sampler2D iris, room;
 uniform vec3 centre, axis, sclera_colour, margin_colour;
-uniform float eye_scale, iris_radius, pupil_radius, caruncle_mm, corner_shade, reflection, glint;
+uniform float eye_scale, iris_radius, pupil_radius, caruncle_mm, corner_shade, caustic, reflection, glint;
 uniform vec2 lid_shadow;  // darkness, reach
 out vec4 colour;
 
@@ -41,6 +41,7 @@ void main() {
         atan(on_iris.y, on_iris.x) / 6.2832 + 0.5,
         clamp((radius - pupil_radius) / (0.92 * iris_radius - pupil_radius), 0.04, 0.96));
     vec3 inside = textureLod(iris, unrolled, 0.0).rgb;
+    inside *= 1.0 + caustic * on_iris.y;  // The cornea gathers light from above on its lower half.
     inside = mix(vec3(0.004), inside, smoothstep(pupil_radius - 0.25, pupil_radius + 0.25, radius));
 
     vec3 ball_normal = normalize(on_ball);

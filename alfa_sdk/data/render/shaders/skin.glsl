@@ -21,6 +21,7 @@ uniform sampler2D skin;
 uniform vec3 lip_colour, shirt_colour, margin_colour, shadow_colour;
 uniform vec3 liner;   // darkness of the upper and the lower lash line, and its last ring
 uniform vec2 crease;  // ring, darkness
+uniform vec2 rim;     // how much paler the lower lid's wet edge is, and its last ring
 uniform vec2 gloss;   // strength, sharpness
 uniform float collar, occlusion;
 out vec4 colour;
@@ -34,6 +35,7 @@ void main() {
     float last = mix(2.5, liner.z, upper);
     float line = smoothstep(last + 0.8, last - 0.8, ring) * smoothstep(0.6, 1.4, ring + 1.2 * upper);
     albedo *= 1.0 - line * mix(liner.y, liner.x, upper);
+    albedo *= 1.0 + (1.0 - upper) * rim.x * smoothstep(rim.y + 0.6, rim.y - 0.6, ring);
     albedo = mix(albedo, lip_colour, masks.x);
     albedo = mix(albedo, vec3(0.06, 0.01, 0.01), masks.y);
     albedo = mix(albedo, vec3(0.8, 0.74, 0.62) * (0.9 + 0.1 * cos(0.8 * position.x)), masks.z);
