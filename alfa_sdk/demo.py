@@ -12,8 +12,8 @@ from alfa_runtime.arrays import Image
 from alfa_runtime.face.overlay import draw_faces
 from alfa_runtime.sinks import write_photo
 from alfa_sdk.data.photos import Photo
+from alfa_sdk.data.renders import ASSETS
 from alfa_sdk.face.evaluate import Ray, Score, bundle_rays, labelled_photos, score
-from alfa_sdk.face.model import ASSETS
 from alfa_sdk.personalizer import Personalizer
 
 SAMPLE = ASSETS / "demo"

@@ -2,6 +2,9 @@
 
 from alfa_runtime.errors import AlfaError
 
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""Of red, green and blue, as published weights expect them."""
+
 
 def hub_weights(name: str) -> str:
     """The path of a model's safetensors file, which is fetched once and then cached."""

@@ -39,7 +39,8 @@ class Personalizer:
         """Fit one person, from a folder, a video, paths or arrays.
 
         `targets` are the dots looked at, as fractions of `screen` from its top left: an (x, y) for
-        each photo in order, a mapping from file names, or the path of a `targets.csv`.
+        each photo in order, a mapping from file names, or the path of a `targets.csv`. With
+        no targets, a `screen` says that the person is looking somewhere on it.
 
         For an ego model, `photos` is the path of a recording with gaze.
         """

@@ -35,7 +35,7 @@ def score_on(model: Path | None, data: Path, choices: Choices) -> Mapping[str, o
     profile, camera = choices.profile, Camera.load(choices.camera) if choices.camera else None
     if model and model.is_dir():
         if kind_of(model) == "ego":
-            bundle = EgoBundle(model)
+            bundle = EgoBundle(model, "auto")
             bundle.announce()
             return _ego(bundle.paced(profile), bundle.manifest.view, data, choices)
         tracker = FaceGaze(model, camera=camera)

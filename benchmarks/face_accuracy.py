@@ -1,101 +1,105 @@
-"""The face model's error before and after a fit, through exported bundles.
+"""The face model's error before and after each fit, on the rendered benchmark.
 
-python benchmarks/face_accuracy.py            rendered people at a laptop; needs the render extra
-python benchmarks/face_accuracy.py FOLDER     calibration/, test/, camera.json and screen.json
+alfa render --benchmark --out FOLDER
+python benchmarks/face_accuracy.py FOLDER [MODEL]
+
+By the paper's protocol, a person's first five test photos are fitted without labels, and the rest
+are scored. The fits with labels take the five photos of `calibration`.
 """
 
+import json
 import sys
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from alfa_runtime import FaceGaze, Screen
-from alfa_runtime.angles import error_deg, to_angles
+from alfa_runtime import Camera, Screen
+from alfa_runtime.angles import error_deg
+from alfa_runtime.profile import CORRECTION
 from alfa_sdk import Personalizer
-from alfa_sdk.data.photos import gather
-from alfa_sdk.face.evaluate import bundle_rays, labelled_photos, score
+from alfa_sdk.face.evaluate import labelled_photos
+from alfa_sdk.face.model import answers
+from alfa_sdk.face.patches import faces_of
+from alfa_sdk.face.unlabelled import FLIP_YAW
 
-SEED, PEOPLE, TEST_DOTS = 2, 10, 20
-"""The model was trained on seed 0, and the fit's defaults were chosen on others."""
+FITTED, SECOND_SEAT = 5, 15
 
 
-def measure(personalizer, bundle, fitted, tested, camera, screen):
-    """The score and the answers on `tested`, with no fit, and with each fit switched in."""
-    photos, dots = [photo.content for photo in fitted], [photo.target for photo in fitted]
+def measure(personalizer, folder):
+    """Each method's error on each test photo, and the reports of the fits."""
+    model = personalizer.model
+    camera, screen = Camera.load(folder / "camera.json"), Screen.load(folder / "screen.json")
+    photos, dotted = (labelled_photos(folder / part) for part in ("test", "calibration"))
+    found = [
+        (photo, seen[0].patch)
+        for photo, seen in faces_of(photos, model.config.normalisation, camera)
+        if seen
+    ]
+    assert len(found) == len(photos), f"a face of {folder} was missed"
+    patches = np.stack([patch.image for _, patch in found])
+    labels = [
+        p.angles_of(screen.to_camera(np.array(photo.target)) - p.origin) for photo, p in found
+    ]
+
+    first, paths = ([photo.content for photo in each] for each in (photos[:FITTED], dotted))
+    dots = [photo.target for photo in dotted]
+    # On one of the five, which differs by person, they look at the next dot.
+    wrong = int(folder.name) % len(dots)
+    astray = [paths[(n + 1) % len(dots)] if n == wrong else path for n, path in enumerate(paths)]
     profiles = {
-        "no fit": None,
-        "no labels": personalizer.fit(photos, camera=camera),
-        "labels": personalizer.fit(photos, targets=dots, screen=screen, camera=camera),
+        "no labels, no screen": personalizer.fit(first, camera=camera),
+        "no labels": personalizer.fit(first, camera=camera, screen=screen),
+        "five dots": personalizer.fit(paths, targets=dots, camera=camera, screen=screen),
+        "five dots, one wrong": personalizer.fit(
+            astray, targets=dots, camera=camera, screen=screen
+        ),
     }
-    return profiles, {
-        name: stream(bundle, profile, tested, camera, screen) for name, profile in profiles.items()
+    reports = {name: profile.report for name, profile in profiles.items()}
+    whole, nobody = profiles["no labels"], model.person()
+    parts = {"its adapters": whole.tensors | {CORRECTION: nobody[CORRECTION]}}
+    parts["its correction"] = nobody | {CORRECTION: whole.tensors[CORRECTION]}
+    profiles |= {f"  only {name}": replace(whole, tensors=each) for name, each in parts.items()}
+
+    plain = answers(model.network, patches)
+    averaged = (plain + answers(model.network, patches[:, :, ::-1].copy()) * FLIP_YAW) / 2
+    results = {
+        "no fit": plain,
+        "mean with the mirror image": averaged,
+        "mean yaw bias removed": plain + (averaged - plain)[:FITTED].mean(0) * (0, 1),
     }
+    results |= {name: answers(model.personalised(each), patches) for name, each in profiles.items()}
+    return {name: error_deg(each, labels)[FITTED:] for name, each in results.items()}, reports
 
 
-def stream(bundle, profile, photos, camera, screen):
-    tracker = FaceGaze(bundle, camera=camera)
-    tracker.use_profile(profile)
-    rays = list(bundle_rays(tracker, photos))
-    angles = to_angles(np.array([ray[1] for ray in rays if ray]))
-    return score(rays, photos, screen), angles, tracker.precision
+def main(folder, model=None):
+    personalizer, people = Personalizer(model), sorted(Path(folder).iterdir())
+    facts = [json.loads((person / "person.json").read_text()) for person in people]
+    errors, reports = zip(*(measure(personalizer, person) for person in people), strict=True)
+    groups = {skin: [f["skin"] == skin for f in facts] for skin in ("light", "medium", "dark")}
+    groups |= {"glasses": [f["glasses"] for f in facts], "none": [not f["glasses"] for f in facts]}
 
-
-def rendered(personalizer, scratch):
-    from alfa_sdk.data.render.mesh import HeadMesh
-    from alfa_sdk.data.render.person import Person
-    from alfa_sdk.data.render.renderer import Renderer
-    from alfa_sdk.data.render.sitting import FIVE_DOTS, LAPTOP, WEBCAM, sitting
-
-    renderer, rows, kept = Renderer(HeadMesh(), (WEBCAM.width, WEBCAM.height)), [], 0
-    for number in range(PEOPLE):
-        rng = np.random.default_rng([SEED, number])
-        dots = np.r_[FIVE_DOTS, rng.uniform(0.05, 0.95, (TEST_DOTS, 2))]
-        person = Person.random(renderer.mesh, rng)
-        photos = gather(sitting(renderer, person, rng, dots, rng.uniform(350, 600)), dots)
-        profiles, results = measure(
-            personalizer, scratch / "plain", photos[:5], photos[5:], WEBCAM, LAPTOP
-        )
-        rows.append([result.error_deg for result, _, _ in results.values()])
-        kept += profiles["no labels"].report.kept
-        print(number, np.round(rows[-1], 2), [precision for _, _, precision in results.values()])
-    errors = np.array(rows)
-    print(f"{list(results)}: mean {errors.mean(0).round(2)}, worst {errors.max(0).round(2)}")
-    print(f"no labels: {kept} kept; at worst {(errors[:, 1] - errors[:, 0]).max():+.2f} deg")
-
-
-def recorded(personalizer, scratch, folder):
-    camera, screen = folder / "camera.json", Screen.load(folder / "screen.json")
-    fitted, tested = (labelled_photos(folder / part) for part in ("calibration", "test"))
-    profiles, results = measure(personalizer, scratch / "plain", fitted, tested, camera, screen)
-    for name, profile, precision in (
-        ("labels, exported", profiles["labels"], None),
-        ("labels, fp32", profiles["labels"], "fp32"),
-        ("no fit, fp32", None, "fp32"),
-    ):
-        personalizer.export(scratch / "other", profile=profile, precision=precision)
-        results[name] = stream(scratch / "other", None, tested, camera, screen)
-    one_each = list({photo.target: photo for photo in fitted}.values())
-    _, few = measure(personalizer, scratch / "plain", one_each, tested, camera, screen)
-    results |= {f"{name}, a frame a dot": few[name] for name in ("no labels", "labels")}
-
-    for name, (result, _, precision) in results.items():
-        print(f"{name:26} {precision} {result}")
-    for first, second in (
-        ("labels", "labels, exported"),
-        ("labels, exported", "labels, fp32"),
-        ("no fit", "no fit, fp32"),
-    ):
-        apart = error_deg(results[first][1], results[second][1]).mean()
-        print(f"{first} against {second}: {apart:.2f} deg apart")
-    print(profiles["no labels"].report, profiles["labels"].report, sep="\n")
+    means = {name: np.array([each[name].mean() for each in errors]) for name in errors[0]}
+    print(
+        f"{'mean (worst person), deg':28} {'all':12}",
+        *(f"{name:12}" for name in groups),
+        "gain  harm",
+    )
+    for name, each in means.items():
+        cells = (f"{each[w].mean():4.2f} ({each[w].max():4.1f}) " for w in (..., *groups.values()))
+        gain, harm = 1 - each.mean() / means["no fit"].mean(), (each - means["no fit"]).max()
+        print(f"{name:28}", *cells, f"{gain:4.0%} {harm:+5.2f}")
+    for name in reports[0]:
+        own = [each[name] for each in reports]
+        rolled = sum(not report.kept for report in own)
+        partly = sum(report.reason.startswith("only") for report in own)
+        left = sum(bool(report.left_out) for report in own)
+        print(f"{name}: {rolled} rolled back, {partly} in part; {left} left a photo out")
+    seats = np.split(np.array([each["five dots"] for each in errors]), [SECOND_SEAT], axis=1)
+    print("five dots, in the same seat and in another:", *(f"{seat.mean():.2f}" for seat in seats))
+    ratios = np.array([each["five dots"].expected for each in reports]) / means["five dots"]
+    print("the report's estimate over the error:", np.sort(ratios).round(2))
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as name:
-        base = Personalizer()
-        base.export(Path(name, "plain"))
-        if len(sys.argv) > 1:
-            recorded(base, Path(name), Path(sys.argv[1]))
-        else:
-            rendered(base, Path(name))
+    main(*sys.argv[1:])

@@ -24,9 +24,9 @@ from alfa_runtime.files import write_file  # noqa: E402
 
 BUDGET_S = 460
 FIT = """
-import json, time, torch
+import json, numpy, time, torch
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit import LABELLED, fit_labelled
+from alfa_sdk.face.labelled import LABELLED, fit_labelled
 from alfa_sdk.face.model import FaceModel, answers
 
 model = FaceModel.load()
@@ -34,7 +34,7 @@ patches = sample_patches(model.config.normalisation)[1][:5]
 labels, figures = 0.8 * answers(model.network, patches), {"device": torch.cuda.get_device_name()}
 for name in ("first_s", "again_s"):
     start = time.perf_counter()
-    fit_labelled(model, patches, labels, LABELLED)
+    fit_labelled(model, patches, labels, numpy.arange(5), LABELLED)
     figures[name] = time.perf_counter() - start
 print(json.dumps(figures))
 """

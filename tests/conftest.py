@@ -1,5 +1,5 @@
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
@@ -13,6 +13,7 @@ from alfa_sdk.data.ego.discover import recordings_in
 from alfa_sdk.data.ego.simulation import write_simulation
 from alfa_sdk.ego.config import configured
 from alfa_sdk.ego.train import Recipe, train_ego
+from alfa_sdk.face import personalise
 from samples import CALIBRATION, CAMERA, SCREEN
 
 
@@ -94,6 +95,14 @@ def gpu_bundle(personalizer, ego_model, tmp_path_factory):
         return folder
 
     return export
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """For tests of what goes into a fit, not of how good it is."""
+    for name in ("LABELLED", "UNLABELLED"):
+        settings = replace(getattr(personalise, name), steps=2, batch=2, learning_rate=1e-7)
+        monkeypatch.setattr(personalise, name, settings)
 
 
 @pytest.fixture

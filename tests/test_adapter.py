@@ -7,7 +7,7 @@ from torch import nn
 from alfa_sdk.adapter import AlfaConfig, Factored, factor, inject, merge, mixings, multiply_out
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.adapter.literal import LiteralAlfa
-from alfa_sdk.face.networks import GazeNet, convolutions
+from alfa_sdk.face.networks import GazeNet, Shape, convolutions
 
 SMALL = AlfaConfig(heads=3, rank=2)
 LAYERS = {
@@ -128,7 +128,7 @@ def test_adapters_learn_and_the_base_stays(case):
 
 
 def test_parameter_counts_are_the_papers():
-    network = factor(GazeNet(), 64, convolutions, svd=False)
+    network = factor(GazeNet(Shape(lids=False)), 64, convolutions, svd=False)
     assert count(network.parameters()) == 2_309_698
     assert len(layers_of(network, Factored)) == 20
     inject(network)

@@ -16,7 +16,7 @@ from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
 from alfa_sdk.devices import Captured, Eager
 from alfa_sdk.ego.model import EgoModel, paced
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit import LABELLED, fit_labelled
+from alfa_sdk.face.labelled import LABELLED, fit_labelled
 from alfa_sdk.face.model import answers
 
 TORCH = {
@@ -150,9 +150,9 @@ def test_a_fit_on_the_gpu_gives_a_profile_for_the_cpu(personalizer, profile):
     model = personalizer.model
     patches = sample_patches(model.config.normalisation)[1][:5]
     labels = 0.8 * answers(model.network, patches)
-    fit = fit_labelled(model, patches, labels, LABELLED)
-    fitted = model.personalised(Profile(fit.tensors, model.hash, profile.report))
+    fit = fit_labelled(model, patches, labels, np.arange(5), LABELLED)
+    fitted = model.personalised(Profile(model.person() | fit.mixings, model.hash, profile.report))
     assert fit.after_deg < fit.before_deg / 2
-    assert error_deg(answers(fitted, patches), labels).mean() == pytest.approx(
+    assert error_deg(answers(fitted, patches) + fit.offset, labels).mean() == pytest.approx(
         fit.after_deg, abs=0.1
     )

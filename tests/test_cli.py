@@ -9,7 +9,7 @@ import pytest
 
 from alfa_runtime import Profile
 from alfa_runtime.sources import open_source, read_photo
-from alfa_sdk.face.model import ASSETS
+from alfa_sdk.data.renders import ASSETS
 from samples import CALIBRATION, GEOMETRY, TEST
 
 
@@ -145,5 +145,7 @@ def test_wrong_and_cut_off_files(alfa, bundle, profile, profile_file, tmp_path):
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04 cut", b"text", pickle.dumps(print, 2)])
 def test_import_refuses_what_is_no_checkpoint(alfa, tmp_path, content):
     (tmp_path / "in.pyth").write_bytes(content)
-    assert alfa("import", tmp_path / "in.pyth", "--out", tmp_path / "out").refused("not an ARGaze")
+    assert alfa("import", tmp_path / "in.pyth", "--out", tmp_path / "out").refused(
+        "not a checkpoint"
+    )
     assert not (tmp_path / "out").exists()

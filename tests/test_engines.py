@@ -8,12 +8,17 @@ import numpy as np
 import pytest
 import torch
 
+from alfa_export.casts import halve
 from alfa_export.folder import hashes
 from alfa_runtime import AlfaError, EgoGaze, FaceGaze
 from alfa_runtime.backends import why_not_here
 from alfa_runtime.backends.engines import ENGINES, builder_name, engine_for, tensorrt
-from alfa_runtime.ego.bundle import EgoBundle
+from alfa_runtime.backends.network import first_outputs
+from alfa_runtime.ego.bundle import EgoBundle, moved
+from alfa_sdk.ego.export import half_layers
+from alfa_sdk.ego.model import EgoModel, paced
 from alfa_sdk.face import fit
+from alfa_sdk.face.unlabelled import UNLABELLED, symmetry_loss
 from samples import TEST
 
 
@@ -145,11 +150,19 @@ def test_a_switch_keeps_an_ego_streams_state(gpu_bundle, face):
     np.testing.assert_array_equal(stream.state["history"], history)
 
 
-@pytest.mark.parametrize("loss", [fit.label_loss, fit.symmetry_loss])
+def test_the_step_that_is_timed_as_a_torch_graph_gives_the_models_answers(ego_model, copy):
+    views, network = EgoBundle(copy).probes(), EgoModel.load(ego_model).network
+    expected = first_outputs(paced(network).network, views)
+    halve(network, half_layers(network))
+    assert network.layers[0].up.weight.dtype == torch.float16
+    assert moved(first_outputs(paced(network).network, views), expected).max() < 0.003
+
+
+@pytest.mark.parametrize("loss", [fit.label_loss, symmetry_loss])
 def test_a_fitting_step_keeps_to_its_device(personalizer, monkeypatch, loss):
     """A tensor that was left on the CPU cannot meet one on the meta device."""
     monkeypatch.setattr(fit, "best_device", lambda: torch.device("meta"))
-    network = fit.Fitter(personalizer.model, fit.LABELLED).network
+    network = fit.Fitter(personalizer.model, UNLABELLED).network
     patches = torch.zeros(2, 96, 192, 3, dtype=torch.uint8, device="meta")
     loss(network, patches, torch.zeros(2, 2, device="meta")).backward()
     assert {each.grad.device.type for each in network.parameters() if each.requires_grad} == {

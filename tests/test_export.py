@@ -11,9 +11,9 @@ from alfa_runtime import AlfaError, FaceGaze
 from alfa_runtime.angles import error_deg
 from alfa_runtime.backends.network import first_outputs
 from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
-from alfa_sdk.data.renders import Renders
+from alfa_sdk.data.renders import ASSETS, Renders
 from alfa_sdk.face.examples import gaze_example
-from alfa_sdk.face.model import ASSETS, answers
+from alfa_sdk.face.model import answers
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_the_default_is_int8_and_close_to_torch(bundle, personalizer):
 def test_the_samples_that_int8_is_calibrated_on_are_faces(personalizer):
     renders, model = Renders([ASSETS / "portraits.safetensors"]), personalizer.model
     examples = (gaze_example(model.config.normalisation, renders[n], None) for n in range(48))
-    patches, angles = map(np.stack, zip(*examples, strict=True))
+    patches, angles, _ = map(np.stack, zip(*examples, strict=True))
     assert np.median(error_deg(answers(model.network, patches), angles)) < 6
 
 

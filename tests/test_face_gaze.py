@@ -50,6 +50,11 @@ def test_faces_keep_their_numbers_as_they_move(tracker, two_faces):
         assert after.box[0] - before.box[0] == pytest.approx(40, abs=5)
 
 
+def test_a_face_that_is_hidden_for_a_moment_keeps_its_number(tracker, face, wall):
+    frames = [(face, 0), (wall, 0.1), (face, 1), (wall, 1.1), (face, 4)]
+    assert [f.track_id for frame, time_s in frames for f in tracker(frame, time_s)] == [0, 0, 1]
+
+
 def test_a_newcomer_is_found_within_a_second(tracker, two_faces):
     alone = two_faces.copy()
     alone[:, 360:] = cv2.blur(alone[:, 360:], (151, 151))

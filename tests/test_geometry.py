@@ -80,7 +80,7 @@ def test_the_patch_has_the_eyes_level_and_in_their_place(camera, seed):
     patch = view.patch(frame, camera, pose)
     moments = [cv2.moments(channel) for channel in cv2.split(patch.image)]
     left, middle, right = (np.array([m["m10"], m["m01"]]) / m["m00"] for m in moments)
-    np.testing.assert_allclose(middle, (95.5, view.eye_row), atol=0.7)
+    np.testing.assert_allclose(middle, (95.5, view.centre_row), atol=0.7)
     assert abs(left[1] - right[1]) < 1
     foreshortened = 60 * np.linalg.norm(np.cross(rotation[:, 0], unit(origin)))
     assert right[0] - left[0] == pytest.approx(foreshortened * 960 / 600, abs=1)

@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from alfa_sdk.face.model import ASSETS
+from alfa_sdk.data.renders import ASSETS
 from samples import GEOMETRY, ROOT, TEST
 
 DEVICE = ROOT / ".venv-runtime" / "bin" / "python"

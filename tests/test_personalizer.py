@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import cv2
@@ -6,24 +7,19 @@ import pytest
 import torch
 
 from alfa_runtime import AlfaError, Camera, Profile, Screen
+from alfa_runtime.face.normalise import Patch
 from alfa_runtime.sources import photos_in, read_photo
 from alfa_sdk.data.targets import read_targets
 from alfa_sdk.face import personalise as module
 from alfa_sdk.face.evaluate import labelled_photos, model_rays, score
-from alfa_sdk.face.fit import unlabelled_objection
+from alfa_sdk.face.onscreen import screen_offset
+from alfa_sdk.face.strays import strays
+from alfa_sdk.face.unlabelled import unlabelled_objection
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
 
 PATHS = photos_in(CALIBRATION)
 TARGETS = read_targets(CALIBRATION / "targets.csv")
 DOTS = list(TARGETS.values())
-
-
-@pytest.fixture
-def brief(monkeypatch):
-    """For tests of what goes into a fit, not of how good it is."""
-    for name in ("LABELLED", "UNLABELLED"):
-        settings = replace(getattr(module, name), steps=2, batch=2, learning_rate=1e-7)
-        monkeypatch.setattr(module, name, settings)
 
 
 def error(personalizer, profile):
@@ -42,6 +38,53 @@ def test_without_labels_it_grows_symmetric_and_does_no_harm(personalizer):
     assert (profile.report.kept, profile.report.dots) == (True, 0)
     assert profile.report.after < profile.report.before
     assert error(personalizer, profile) < error(personalizer, None) + 0.3
+
+
+def test_a_screen_brings_an_offset_gaze_on_to_it(personalizer, brief):
+    off = deepcopy(personalizer)
+    off.model.network.fc.bias += torch.tensor([0.25, -0.15])
+    profile = off.fit(CALIBRATION, camera=CAMERA, screen=SCREEN)
+    assert (profile.report.kept, profile.report.dots) == (True, 0)
+    assert error(off, profile) < error(off, None) / 2
+    assert not off.fit(CALIBRATION, camera=CAMERA).tensors["correction"].any()
+
+
+@pytest.mark.parametrize("point", [(0.5, 0.5), (0.1, 0.9), (0.5, -0.04)])
+def test_many_looks_at_one_point_move_a_good_model_nowhere(point):
+    """The last is the camera, which is just off the screen."""
+    screen, patch = Screen.load(SCREEN), Patch(None, np.eye(3), np.array([0, 0, 500.0]))
+    gaze = patch.angles_of(screen.to_camera(np.array(point)) - patch.origin)
+    answers = gaze + np.random.default_rng(0).normal(0, 0.01, (20, 2))
+    assert np.degrees(abs(screen_offset([patch] * 20, answers, screen, np.zeros(2)))).max() < 0.6
+
+
+def test_the_report_expects_about_the_error_on_other_dots(personalizer, profile):
+    assert 0.5 < profile.report.expected / error(personalizer, profile) < 2
+    assert "Expect an error of about" in str(profile.report)
+
+
+def test_a_wrong_dot_is_left_out(personalizer, profile):
+    photos = [PATHS[0], PATHS[1], PATHS[2], PATHS[1], PATHS[4]]
+    fitted = personalizer.fit(map(read_photo, photos), targets=DOTS, screen=SCREEN, camera=CAMERA)
+    assert (list(fitted.report.left_out), fitted.report.dots) == (["photo 4"], 4)
+    assert error(personalizer, fitted) < error(personalizer, profile) + 0.7
+
+
+def test_strays():
+    rng, dots = np.random.default_rng(0), np.repeat(np.arange(10), 3)
+    labels = rng.uniform(-0.3, 0.3, (10, 2))[dots]
+    answers = 1.3 * labels + 0.2 + rng.normal(0, 0.02, labels.shape)
+    assert not strays(dots, answers, labels).any()
+    answers[[4, 9, 10, 11]] += 0.3
+    answers[27:] -= 0.4
+    assert np.flatnonzero(strays(dots, answers, labels)).tolist() == [4, 9, 10, 11, 27, 28, 29]
+
+
+def test_dots_in_the_wrong_order_are_rolled_back(personalizer):
+    dots = [DOTS[number] for number in (4, 1, 3, 2, 0)]
+    report = personalizer.fit(PATHS, targets=dots, screen=SCREEN, camera=CAMERA).report
+    assert not report.kept
+    assert "contradict" in report.reason
 
 
 def test_a_harmful_fit_is_rolled_back(personalizer, monkeypatch):
@@ -65,8 +108,9 @@ def test_the_guard(gain, shift, after, cause):
 
 def test_every_way_to_give_photos_fits_alike(personalizer, brief):
     def fit(photos, targets, **options):
-        return personalizer.fit(photos, targets=targets, screen=SCREEN, **options).tensors
+        return personalizer.fit(photos, targets=targets, screen=lower, **options).tensors
 
+    lower = Screen.load(SCREEN).model_copy(update={"camera_y_mm": -80})  # There is much to correct.
     arrays = [read_photo(path) for path in PATHS]
     expected = fit(CALIBRATION, CALIBRATION / "targets.csv")
     assert all(tensor.any() for tensor in expected.values())

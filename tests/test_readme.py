@@ -31,7 +31,7 @@ def test_python(desk, capsys):
         exec(block, {})
     lines = capsys.readouterr().out.splitlines()
     assert "The fit was kept" in lines[2]
-    assert len(lines) == 3 + 3
+    assert len(lines) == 4 + 3
 
 
 @pytest.mark.parametrize("start", ["alfa personalize", "alfa import"])

@@ -1,6 +1,7 @@
 """The release's own outputs, and recordings from real glasses."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,11 +28,14 @@ def test_an_import_gives_the_releases_logits_in_torch_and_in_the_bundle(alfa, tm
     for frame, logits in zip(expected["frames_rgb"], expected["logits"], strict=True):
         eager(frame[..., ::-1].copy(), None)
         exported(frame)
-        for stream in (eager, exported):
+        for stream, restore in (
+            (eager, eager.reset),
+            (exported, partial(setattr, exported, "state")),
+        ):
             state = stream.state
             np.testing.assert_allclose(state["history"][-1], logits, rtol=0, atol=0.02)
             state["history"][-1] = logits
-            stream.state = state
+            restore(state)
 
 
 def test_either_naming_of_the_encoder_imports_alike_and_variants_are_refused(alfa, tmp_path):

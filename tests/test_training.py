@@ -3,16 +3,17 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from alfa_runtime import AlfaError
 from alfa_runtime.backends.session import Session
 from alfa_sdk import training
-from alfa_sdk.data.renders import shard_path
+from alfa_sdk.data.renders import ASSETS, shard_path
 from alfa_sdk.ego.config import ENCODERS
 from alfa_sdk.ego.model import EgoModel
 from alfa_sdk.ego.pretrained import downloaded_encoder
-from alfa_sdk.face.model import ASSETS, FaceModel
+from alfa_sdk.face.model import FaceModel
 from alfa_sdk.training import Stage, checkpoints_for, train_stage
 
 BRIEFLY = ("--steps", 6, "--batch", 2, "--no-imagenet")
@@ -40,19 +41,35 @@ def regression(checkpoints, stop_at=None):
     def loss(model, inputs, wanted):
         return (model(inputs) - wanted).square().mean()
 
-    train_stage(model, Stage("sum", 80, 0.1), batch, loss, checkpoints)
+    train_stage(model, Stage("sum", 80, 0.1, averaged=20), batch, loss, checkpoints)
     return model.weight.detach(), steps
 
 
-def test_a_resumed_run_equals_one_that_never_stopped(tmp_path, monkeypatch):
+@pytest.mark.parametrize("stop_at", [9, 70])
+def test_a_resumed_run_equals_one_that_never_stopped(tmp_path, monkeypatch, stop_at):
     whole, _ = regression(tmp_path / "whole")
     np.testing.assert_allclose(whole, 1, atol=0.1)
     monkeypatch.setattr(training, "_SAVE_EVERY_S", -1)
     with pytest.raises(KeyboardInterrupt):
-        regression(tmp_path / "stopped", stop_at=9)
+        regression(tmp_path / "stopped", stop_at)
     resumed, steps = regression(tmp_path / "stopped")
-    assert steps[0] == 9
+    assert steps[0] == stop_at
     assert torch.equal(resumed, whole)
+
+
+def test_the_result_is_the_mean_of_the_last_weights(tmp_path):
+    model, seen = nn.Linear(1, 1, bias=False), []
+
+    def loss(model, inputs):
+        seen.append(model.weight.item())
+        return model(inputs).sum()
+
+    train_stage(
+        model, Stage("fall", 9, 0.1, averaged=3), lambda _: [torch.ones(1, 1)], loss, tmp_path
+    )
+    last = load_file(tmp_path / "fall.safetensors")["weight"].item()
+    assert last < seen[-1]
+    assert model.weight.item() == pytest.approx(np.mean([*seen[-2:], last]))
 
 
 def test_another_runs_checkpoints_are_not_taken_up(tmp_path):

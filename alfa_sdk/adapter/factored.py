@@ -36,8 +36,9 @@ class Factored(nn.Module):
 
     @property
     def is_smaller(self) -> bool:
-        """Whether the factors hold fewer numbers, and so cost less, than their product."""
-        return self.up.numel() + self.basis.numel() < len(self.up) * self.basis.shape[1]
+        """Whether it holds fewer numbers, and so costs less, than it would multiplied out."""
+        product = len(self.up) * self.basis.shape[1]
+        return self.rest is None and self.up.numel() + self.basis.numel() < product
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.project(inputs, self.base(inputs), self.up)

@@ -19,9 +19,8 @@ class Given(nn.Module):
         if isinstance(layer.base, nn.Linear):
             return layer.project(inputs, features, up)
         # A product, because runtimes tune a convolution only for weights that are constant.
-        return nn.functional.linear(features.permute(0, 2, 3, 1), up, layer.bias).permute(
-            0, 3, 1, 2
-        )
+        outputs = nn.functional.linear(features.movedim(1, 3), up, layer.bias).movedim(3, 1)
+        return outputs if layer.rest is None else outputs + layer.rest(inputs)
 
 
 def with_given_mixings(model: Model) -> Model:

@@ -5,6 +5,7 @@ from alfa_runtime.cli.run import run
 from alfa_runtime.cli.shell import launch, new_app
 from alfa_sdk.cli import (
     bench,
+    compress,
     demo,
     evaluate,
     export,
@@ -24,6 +25,7 @@ app.command()(run)
 app.command()(bench.bench)
 app.command("eval")(evaluate.evaluate)
 app.command("import")(import_.import_)
+app.command()(compress.compress)
 app.command()(render.render)
 app.command()(simulate.simulate)
 app.add_typer(new.app, name="new")

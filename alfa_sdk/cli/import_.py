@@ -8,18 +8,29 @@ from alfa_sdk.cli import options
 
 
 def import_(
-    checkpoint: Annotated[Path, typer.Argument(help="A checkpoint of the ARGaze release.")],
+    checkpoint: Annotated[Path, typer.Argument(help="A published model's weights.")],
     out: options.ModelOut,
-    format: Annotated[str, typer.Option(help="argaze.")] = "argaze",
+    format: Annotated[
+        str | None,
+        typer.Option(help="argaze, ptgaze, eth-xgaze, l2cs or mobilegaze; else whichever it is."),
+    ] = None,
     final_norm: Annotated[
-        bool, typer.Option(help="Whether its last hidden state was normed in training.")
+        bool, typer.Option(help="ARGaze: whether its last hidden state was normed in training.")
     ] = True,
 ) -> None:
     """Take a published checkpoint."""
-    if format != "argaze":
-        raise AlfaError(f"there is no format called {format}. Use argaze.")
-    from alfa_sdk.ego.model import save_model
+    if out.resolve() == checkpoint.resolve():
+        raise AlfaError(f"{checkpoint} would be lost. Give --out another name.")
+    from alfa_sdk.checkpoints import open_checkpoint
+    from alfa_sdk.ego import model as ego
     from alfa_sdk.ego.release import import_release
+    from alfa_sdk.face import model as face
+    from alfa_sdk.face.published import import_published
 
-    save_model(out, import_release(checkpoint, final_norm))
-    print(f"Wrote {out}, an ego model.")
+    name, weights, content = open_checkpoint(checkpoint, format)
+    if name == "argaze":
+        ego.save_model(out, import_release(weights, content, checkpoint, final_norm))
+        print(f"Wrote {out}, an ego model.")
+    else:
+        face.save_model(out, *import_published(name, weights, checkpoint))
+        print(f"Wrote {out}, a dense face model from {name}. alfa compress makes it small.")

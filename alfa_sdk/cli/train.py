@@ -21,7 +21,7 @@ def face(
     data: Data,
     out: options.ModelOut,
     steps: Steps = 7200,
-    batch: Batch = 48,
+    batch: Annotated[int, typer.Option(min=2, help="Faces a step; each is shown twice.")] = 24,
     learning_rate: Rate = 6e-4,
     start: Annotated[Path | None, typer.Option(help="A model to train further.")] = None,
     rank: Annotated[int, typer.Option(min=1, help="The rank of the truncated SVD.")] = 64,

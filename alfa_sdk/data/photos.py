@@ -68,7 +68,7 @@ def gather(photos: Photos, targets: Targets | None = None, most: int | None = No
     elif targets is not None:
         listed = _in_order(listed, list(targets), folder)
     if most and len(listed) > most:
-        raise AlfaError(f"there are more than {most} photos. Pick some: five to fifty will do.")
+        raise AlfaError(f"there are more than {most} photos. Pick some of them.")
     return listed
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 import cv2
@@ -11,11 +12,12 @@ from safetensors.numpy import save
 
 from alfa_runtime.arrays import Array, Image
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.steady import SHUT
 from alfa_runtime.files import write_file
 
+ASSETS = Path(str(files("alfa_sdk") / "assets"))
 PORTRAIT_PX = 416
 _LABELS = ("camera", "landmarks", "direction", "closure")
-_SHUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,15 @@ class Portrait:
 
     @property
     def blinking(self) -> bool:
-        return self.closure > _SHUT
+        return self.closure > SHUT
 
 
 def shard_path(folder: Path, name: str) -> Path:
     return folder / f"portraits-{name}.safetensors"
+
+
+def _shards(folder: Path) -> list[Path]:
+    return sorted(folder.glob("portraits-*.safetensors"))
 
 
 def write_shard(path: Path, portraits: Sequence[Portrait]) -> None:
@@ -65,9 +71,18 @@ class Renders:
         ]
 
     @classmethod
+    def packaged(cls) -> "Renders":
+        """One picture each of a few people that the embedded model never saw."""
+        return cls([ASSETS / "portraits.safetensors"])
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Renders":
+        return cls(_shards(folder))
+
+    @classmethod
     def split(cls, folder: Path) -> tuple["Renders", "Renders"]:
         """The training and the validation set. Validation is the first shard of every fifty."""
-        shards = sorted(folder.glob("portraits-*.safetensors"))
+        shards = _shards(folder)
         if len(shards) < 2:
             raise AlfaError(
                 f"{folder} holds {len(shards)} shards of rendered faces, and training needs two. "

@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from alfa_sdk.ego.attention import Attention
 from alfa_sdk.ego.config import EgoConfig
+from alfa_sdk.hub import IMAGENET_DEVIATION, IMAGENET_MEAN
 
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _ROTARY_BASE = 100
 
 
@@ -57,9 +57,7 @@ class Encoder(nn.Module):
         self.first = 1 if config.registers_as_patches else leading
 
         gain, offset = (1 / 255**2 / 0.225, -2 / 255) if config.normalised_twice else (1 / 255, 0)
-        mean, deviation = (
-            torch.tensor(each[::-1]) for each in (_IMAGENET_MEAN, _IMAGENET_DEVIATION)
-        )
+        mean, deviation = (torch.tensor(each[::-1]) for each in (IMAGENET_MEAN, IMAGENET_DEVIATION))
         self.register_buffer("gain", (gain / deviation)[:, None, None], persistent=False)
         self.register_buffer(
             "offset", ((offset - mean) / deviation)[:, None, None], persistent=False

@@ -31,7 +31,6 @@ from alfa_sdk.data.ego.simulation import FPS, simulated
 from alfa_sdk.data.renders import Renders
 from alfa_sdk.ego.model import EgoModel, paced
 from alfa_sdk.ego.network import EgoNet
-from alfa_sdk.face.model import ASSETS
 
 _PROBES, _STORED, _PICTURES = 12, 4, 16
 _HALF = re.compile(
@@ -53,7 +52,7 @@ def export_model(
     for view in views(calibration, _PROBES):
         state = stream.state
         probes.append(Probe(view, state, stream(view, None)[0]))
-    pictures = Renders([ASSETS / "portraits.safetensors"])
+    pictures = Renders.packaged()
     usual = [] if calibration is None else [probe.view for probe in probes[::2]]
     usual += [config.view.cut(pictures[number].image) for number in range(_PICTURES)]
 

@@ -1,6 +1,5 @@
 """DINOv2's and DINOv3's published weights, under the names of our encoder."""
 
-import re
 from collections.abc import Mapping
 
 import torch
@@ -8,6 +7,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+from alfa_sdk.checkpoints import renamed
 from alfa_sdk.ego.config import EncoderConfig
 from alfa_sdk.hub import hub_weights
 
@@ -23,15 +23,6 @@ _RENAMED = (
     (r"mlp\.(fc1|up_proj)", "up"),
     (r"mlp\.(fc2|down_proj)", "down"),
 )
-
-
-def renamed(weights: Mapping[str, Tensor], rules: tuple[tuple[str, str], ...]) -> dict[str, Tensor]:
-    found = {}
-    for name, tensor in weights.items():
-        for pattern, replacement in rules:
-            name = re.sub(pattern, replacement, name)
-        found[name] = tensor.float()
-    return found
 
 
 def downloaded_encoder(shape: EncoderConfig) -> dict[str, Tensor]:

@@ -1,18 +1,17 @@
 """Imports a checkpoint of the authors' release, with the quirks that its weights expect."""
 
-import pickle
 from pathlib import Path
 from typing import Any
 
-import torch
 import yaml
 from torch import Tensor
 
 from alfa_runtime.errors import AlfaError
+from alfa_sdk.checkpoints import renamed
 from alfa_sdk.ego.config import MAP_CELLS, EgoConfig, EncoderConfig
 from alfa_sdk.ego.model import new_network
 from alfa_sdk.ego.network import EgoNet
-from alfa_sdk.ego.pretrained import encoder_state, renamed
+from alfa_sdk.ego.pretrained import encoder_state
 
 _HEAD_WIDTH = 64
 _RENAMED = (
@@ -48,22 +47,18 @@ _REQUIRED = {
 """The release's other values of these compute things that this model does in another way."""
 
 
-def import_release(path: Path, final_norm: bool = True) -> EgoNet:
-    foreign = f"{path} is cut off, or is not an ARGaze checkpoint with model_state and cfg."
+def import_release(
+    weights: dict[str, Tensor], checkpoint: Any, path: Path, final_norm: bool = True
+) -> EgoNet:
     try:
-        checkpoint = torch.load(path, "cpu", weights_only=True)
-        weights = renamed(checkpoint["model_state"], ((r"^module\.", ""),))
         config = _config(yaml.safe_load(checkpoint["cfg"]), weights, path, final_norm)
         network = new_network(config)
         state = _state(weights, config)
         network.load_state_dict({name: state[name] for name in network.state_dict()})
-    except FileNotFoundError as error:
-        raise AlfaError(f"{path} does not exist. Check the path.") from error
-    except (
-        AttributeError, EOFError, LookupError, OSError, RuntimeError, TypeError,
-        pickle.UnpicklingError, yaml.YAMLError,
-    ) as error:  # fmt: skip
-        raise AlfaError(f"{foreign} Download it again.") from error
+    except (AttributeError, LookupError, RuntimeError, TypeError, yaml.YAMLError) as error:
+        raise AlfaError(
+            f"{path} is not a whole ARGaze checkpoint, with model_state and cfg. Download it again."
+        ) from error
     return network
 
 

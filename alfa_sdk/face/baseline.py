@@ -12,9 +12,10 @@ from alfa_sdk.adapter import Alfa, multiply_out
 from alfa_sdk.adapter.literal import LiteralAlfa
 from alfa_sdk.devices import Eager
 from alfa_sdk.face.export import half_layers
-from alfa_sdk.face.fit import UNLABELLED, Fitter, symmetry_loss
+from alfa_sdk.face.fit import Fitter
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.face.networks import GazeNet
+from alfa_sdk.face.unlabelled import UNLABELLED, symmetry_loss
 from alfa_sdk.timing import Job, device_beside, graph_figures
 
 _PAPER_PX = 224

@@ -41,8 +41,8 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
         pixels += cv2.filter2D(pixels, -1, kernel - kernel.mean())
     if rng.random() < 0.3:
         # Pores, wrinkles and stubble, which real skin has more of.
-        cells = np.maximum(np.divide(size, rng.uniform(1.5, 5, 2)).astype(int), 2)
-        pixels *= 1 + rng.uniform(0, 0.1) * field(*cells.tolist(), channels=1)
+        columns, rows = np.divide(size, rng.uniform(1.5, 5, 2)).astype(int).tolist()
+        pixels *= 1 + rng.uniform(0, 0.1) * field(columns, rows, 1)
 
     drop = coarsest ** (rng.random() ** 1.7)
     if drop > 1.1:
@@ -57,3 +57,19 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
         jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))])[1]
         image = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
     return cv2.resize(image, size)
+
+
+def twins(image: Image, rng: Generator) -> Image:
+    """(2, height, width, 3): two frames of one moment, which differ by noise and under a pixel."""
+    height, width = image.shape[:2]
+    cell, noise = rng.uniform(1, 2.2), rng.uniform(0.5, 5)
+    frames = []
+    for shift in rng.uniform(-0.7, 0.7, (2, 2)):
+        move = np.c_[np.eye(2), shift]
+        moved = cv2.warpAffine(
+            image, move, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+        )
+        grain = rng.standard_normal((int(height / cell), int(width / cell), 4), np.float32)
+        grain = cv2.resize(0.8 * grain[..., :1] + 0.6 * grain[..., 1:], (width, height))
+        frames.append(cv2.add(moved, noise * grain, dtype=cv2.CV_8U))
+    return np.stack(frames)

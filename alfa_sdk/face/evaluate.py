@@ -56,9 +56,9 @@ def model_rays(
     from alfa_sdk.face.model import answers  # Scoring a bundle needs no torch.
 
     network = model.personalised(profile)
-    for _, patches in faces_of(photos, model.config.normalisation, camera):
-        if patches:
-            face = patches[0]
+    for _, faces in faces_of(photos, model.config.normalisation, camera):
+        if faces:
+            face = faces[0].patch
             yield face.origin, face.direction_of(answers(network, face.image[None])[0])
         else:
             yield None

@@ -15,16 +15,14 @@ from alfa_runtime.face.landmarks import CROP_PX, MIRRORED, Crop, moved
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.face.pose import head_pose
 from alfa_sdk.data.render.textures import clutter
-from alfa_sdk.data.renders import Portrait
+from alfa_sdk.data.renders import Portrait, Renders
 from alfa_sdk.face.degrade import degraded
 
 Example = tuple[Array, ...]
 
 
-def gaze_example(view: Normalisation, portrait: Portrait, rng: Generator | None) -> Example | None:
-    """A patch and its (pitch, yaw); None for a blink."""
-    if portrait.blinking:
-        return None
+def gaze_example(view: Normalisation, portrait: Portrait, rng: Generator | None) -> Example:
+    """A patch, its (pitch, yaw), and how far a blink has gone."""
     (fx, _, cx), (_, fy, cy), _ = portrait.camera
     height, width = portrait.image.shape[:2]
     camera = Camera(fx=fx, fy=fy, cx=cx, cy=cy, width=width, height=height)
@@ -38,7 +36,15 @@ def gaze_example(view: Normalisation, portrait: Portrait, rng: Generator | None)
         image = degraded(image, rng, coarsest=3)
         if rng.random() < 0.5:
             image, angles = cv2.flip(image, 1), angles * (1, -1)
-    return image, angles.astype(np.float32)
+    return image, angles.astype(np.float32), np.clip([portrait.closure], 0, 1).astype(np.float32)
+
+
+def rendered_patches(view: Normalisation, numbers: range, *generators: Generator | None) -> Array:
+    """Patches of the packaged portraits: for each, one with each generator."""
+    renders = Renders.packaged()
+    return np.stack(
+        [gaze_example(view, renders[n], each)[0] for n in numbers for each in generators]
+    )
 
 
 def landmark_example(portrait: Portrait, rng: Generator | None) -> Example:

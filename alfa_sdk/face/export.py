@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from alfa_export.casts import largest_channels
 from alfa_export.face import FaceParts, export_face
@@ -26,25 +26,32 @@ from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.adapter.given import with_given_mixings
 from alfa_sdk.data.photos import Photos
 from alfa_sdk.data.renders import Renders
-from alfa_sdk.face.examples import gaze_example
-from alfa_sdk.face.model import ASSETS, Corrected, FaceModel, answers
+from alfa_sdk.face.examples import rendered_patches
+from alfa_sdk.face.model import Corrected, FaceModel, answers
 from alfa_sdk.face.networks import LandmarkNet
 from alfa_sdk.face.patches import patches_in
 from alfa_sdk.face.resnet import ResNet
 
 _PROBES = 16
+_DEGRADED_PIXELS = 120_000
+
+
+class _Deployed(Corrected):
+    def forward(self, patches: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        angles, *lids = self.network.with_lids(patches)
+        return self.corrected(angles), *(logit.sigmoid() for logit in lids)
+
+
+def _outputs(model: FaceModel) -> list[str]:
+    return ["angles", "closure"] if model.config.shape.lids else ["angles"]
 
 
 def sample_patches(view: Normalisation) -> tuple[Array, Array]:
     """Rendered patches to calibrate on, clean and degraded; and other people's, to probe with."""
-    renders, rng = Renders([ASSETS / "portraits.safetensors"]), np.random.default_rng(0)
-
-    def patches(numbers: range, *generators: np.random.Generator | None) -> Array:
-        examples = (gaze_example(view, renders[n], each) for n in numbers for each in generators)
-        return np.stack([example[0] for example in examples if example])
-
-    samples = patches(range(_PROBES, len(renders)), None, *[rng] * 5)
-    probes = patches(range(_PROBES), None)
+    # A large patch holds more values to calibrate on, and takes longer.
+    degraded = [np.random.default_rng(0)] * min(5, _DEGRADED_PIXELS // (view.width * view.height))
+    samples = rendered_patches(view, range(_PROBES, len(Renders.packaged())), None, *degraded)
+    probes = rendered_patches(view, range(_PROBES), None)
     return samples, np.concatenate([probes, probes[:, :, ::-1]])
 
 
@@ -74,16 +81,19 @@ def export_landmarks(network: LandmarkNet, path: Path) -> None:
 
 def _for_gpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form:
     """Only the large filters take int8, and not the first or the last."""
-    network = with_given_mixings(deepcopy(model.network))
-    filters = [name for name, _ in network.named_modules() if name.endswith(".base")]
+    network, large = (
+        with_given_mixings(deepcopy(model.network)),
+        ".rest" if model.config.dense else ".base",
+    )
+    filters = [name for name, _ in network.named_modules() if name.endswith(large)]
     return ForGpu(
-        module=Corrected(network, torch.zeros(2, 3)),
+        module=_Deployed(network, torch.zeros(2, 3)),
         own_inputs={"patch": patches[0]},
-        outputs=["angles"],
+        outputs=_outputs(model),
         person={n if n == CORRECTION else f"network.{n}": each for n, each in person.items()},
         half=[[f"network.{name}" for name in run] for run in half_layers(network)],
         integer=[f"network.{name}" for name in filters[1:-1]],
-        calibrate=partial(answers, patches=patches),
+        calibrate=lambda module: answers(module.get_submodule("network"), patches),
     )
 
 
@@ -105,6 +115,7 @@ def _for_cpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form
     slots = []
     for name, base in layers_of(model.network, Factored).items():
         weight, right = f"network.{name}.weight", base.basis
+        whole = None if base.rest is None else base.dense().weight.flatten(1).numpy()
         if base.is_smaller:
             layer, scale = layers[name], ranges[layers[name].base].clamp(min=1e-4)
             layer.base.weight /= scale[:, None, None, None]
@@ -112,7 +123,7 @@ def _for_cpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form
             outer.weight, outer.bias = nn.Parameter((layer.up * scale)[..., None, None]), layer.bias
             network.set_submodule(name, nn.Sequential(layer.base, outer))
             weight, right = f"network.{name}.1.weight", scale.diag()
-        slots.append(Slot(weight, mixing_name(name), base.up.numpy(), right.numpy()))
-    module = Corrected(multiply_out(network), torch.from_numpy(person[CORRECTION]))
+        slots.append(Slot(weight, mixing_name(name), base.up.numpy(), right.numpy(), whole))
+    module = _Deployed(multiply_out(network), torch.from_numpy(person[CORRECTION]))
     quantise = partial(quantise_static, samples=patches)
-    return ForCpu(module, {"patch": patches[0]}, ["angles"], person, slots, quantise)
+    return ForCpu(module, {"patch": patches[0]}, _outputs(model), person, slots, quantise)

@@ -1,8 +1,6 @@
 """The face model's file: factored weights, and what is known about them."""
 
 from dataclasses import dataclass
-from importlib.resources import files
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,18 +15,22 @@ from alfa_runtime.profile import CORRECTION, Profile
 from alfa_runtime.records import Record
 from alfa_runtime.tensor_file import read_tensors, write_tensors
 from alfa_sdk.adapter import factor
+from alfa_sdk.data.renders import ASSETS
 from alfa_sdk.devices import device_of
-from alfa_sdk.face.networks import GazeNet, convolutions
+from alfa_sdk.face.networks import GazeNet, Shape, convolutions
 from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
 from alfa_sdk.weights import load_weights, weights_hash
 
-ASSETS = Path(str(files("alfa_sdk") / "assets"))
+RANK = 64
 
 
 class FaceConfig(Record):
     format_version: Literal[1] = 1
     kind: Literal["face"] = "face"
+    shape: Shape = Shape()
     rank: PositiveInt
+    dense: bool = False
+    """Whether each layer also keeps what its factors leave out."""
     normalisation: Normalisation
     origin: str
     licence: str
@@ -39,20 +41,25 @@ class Corrected(nn.Module):
 
     correction: Tensor
 
-    def __init__(self, network: nn.Module, correction: Tensor) -> None:
+    def __init__(self, network: GazeNet, correction: Tensor) -> None:
         super().__init__()
         self.network = network
         self.register_buffer(CORRECTION, correction)
 
     def forward(self, patches: Tensor) -> Tensor:
-        angles = self.network(patches)
+        return self.corrected(self.network(patches))
+
+    def corrected(self, angles: Tensor) -> Tensor:
         with_one = torch.cat([angles, torch.ones_like(angles[:, :1])], 1)
         return angles + (with_one[:, None] * self.correction).sum(2)
 
 
 def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
-    """Matrices are stored in half precision. Batch norms are not: their variances can be tiny."""
-    tensors = {name: t.half() if t.ndim > 1 else t for name, t in network.state_dict().items()}
+    """Matrices are stored in half precision, unless the model is to lose nothing. Batch norms are
+    not: their variances can be tiny."""
+    tensors = network.state_dict()
+    if not config.dense:
+        tensors = {name: each.half() if each.ndim > 1 else each for name, each in tensors.items()}
     write_tensors(path, "model", config, {name: t.numpy() for name, t in tensors.items()})
 
 
@@ -62,7 +69,8 @@ def read_model(path: PathLike | None) -> tuple[FaceConfig, GazeNet]:
     cure = "Make one with alfa train face, or use the embedded model."
     config, tensors = read_tensors(path, "model", FaceConfig, cure)
     with torch.random.fork_rng([]):
-        network = factor(GazeNet(), config.rank, convolutions, svd=False)
+        network = GazeNet(config.shape)
+    factor(network, config.rank, convolutions, svd=False, keep_rest=config.dense)
     load_weights(network, tensors, path)
     return config, network
 
@@ -80,7 +88,8 @@ class FaceModel:
         """With no path, the model that ships in the package."""
         config, network = read_model(path)
         view = config.normalisation
-        numbers = [view.width, view.height, view.focal_px, view.distance_mm, view.eye_row]
+        numbers = [view.width, view.height, view.focal_px, view.distance_mm, view.centre_row]
+        numbers += [*view.aim_mm, view.level, view.squash]
         digest = weights_hash(network, np.array(numbers, "<f8").tobytes())
         network.fold_norms().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return cls(config, digest, network)
@@ -99,3 +108,10 @@ def answers(network: nn.Module, patches: Array) -> Array:
     """(n, 2) angles for any number of patches, a few at a time."""
     batches, device = torch.from_numpy(patches).split(16), device_of(network)
     return torch.cat([network(batch.to(device)) for batch in batches]).cpu().numpy()
+
+
+@torch.no_grad()
+def closures(network: GazeNet, patches: Array) -> Array:
+    """How far a blink has gone in each patch, from 0 to 1. The network must have that head."""
+    logits = [network.with_lids(batch)[1] for batch in torch.from_numpy(patches).split(16)]
+    return torch.cat(logits)[:, 0].sigmoid().numpy()

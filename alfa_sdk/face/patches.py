@@ -1,6 +1,7 @@
 """One person's photos as the patches that the gaze network sees."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +11,18 @@ from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.finder import FaceFinder
 from alfa_runtime.face.normalise import Normalisation, Patch
 from alfa_runtime.face.pose import head_pose
+from alfa_runtime.progress import progress_bar
 from alfa_sdk.data.photos import MOST_PHOTOS, Photo, Photos, gather
 
 _BYSTANDER = 1 / 3
 """A face smaller than this share of the largest is in the background, or on a poster."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    patch: Patch
+    shut: float
+    """The chance that the eyes are shut."""
 
 
 def faces_of(
@@ -21,8 +30,8 @@ def faces_of(
     view: Normalisation,
     camera: Camera | None,
     read: Callable[[Photo], Image] = Photo.read,
-) -> Iterator[tuple[Photo, list[Patch]]]:
-    """Each photo with a patch for each face in its foreground, largest first."""
+) -> Iterator[tuple[Photo, list[Seen]]]:
+    """Each photo with each face in its foreground, largest first."""
     finder = FaceFinder()
     for photo in photos:
         image = read(photo)
@@ -32,25 +41,29 @@ def faces_of(
             raise AlfaError(f"{photo.name}: {error}") from error
         faces = finder(image)
         near = [face for face in faces if face.crop.side > _BYSTANDER * faces[0].crop.side]
-        yield photo, [view.patch(image, lens, head_pose(face.landmarks, lens)) for face in near]
+        poses = ((head_pose(face.landmarks, lens), face.shut) for face in near)
+        yield photo, [Seen(view.patch(image, lens, pose), shut) for pose, shut in poses]
 
 
-def patches_in(photos: Photos, view: Normalisation) -> Array:
+def patches_in(
+    photos: Photos, view: Normalisation, most: int = MOST_PHOTOS, progress: bool = False
+) -> Array:
     """The patches of whoever is in them."""
-    found = faces_of(gather(photos, most=MOST_PHOTOS), view, None)
-    if not (images := [patch.image for _, patches in found for patch in patches]):
-        raise AlfaError("no face found in the calibration data. Use photos or a video of faces.")
+    given = gather(photos, most=most)
+    found = progress_bar(faces_of(given, view, None), "finding faces", len(given), show=progress)
+    if not (images := [face.patch.image for _, faces in found for face in faces]):
+        raise AlfaError(f"no face found in {given[0].name} or the rest. Give pictures of faces.")
     return np.stack(images)
 
 
-def only_face(photo: Photo, patches: list[Patch]) -> Patch:
-    if not patches:
+def only_face(photo: Photo, faces: list[Seen]) -> Seen:
+    if not faces:
         raise AlfaError(
             f"no face found in {photo.name}. Use photos in which one face is lit and looks toward "
             "the screen."
         )
-    if len(patches) > 1:
+    if len(faces) > 1:
         raise AlfaError(
-            f"{len(patches)} faces found in {photo.name}. Use photos of one person alone."
+            f"{len(faces)} faces found in {photo.name}. Use photos of one person alone."
         )
-    return patches[0]
+    return faces[0]

@@ -1,21 +1,31 @@
 """From one person's photos to their profile."""
 
 from functools import partial
+from itertools import compress
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 
+from alfa_runtime.arrays import Array
 from alfa_runtime.camera import Camera
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.normalise import Patch
+from alfa_runtime.face.steady import SURELY_SHUT
 from alfa_runtime.files import PathLike
 from alfa_runtime.frames import Colour
-from alfa_runtime.profile import Profile, Report
+from alfa_runtime.profile import CORRECTION, Profile, Report
 from alfa_runtime.progress import progress_bar
 from alfa_runtime.screen import Screen
 from alfa_sdk.data.photos import MOST_PHOTOS, Photo, Photos, Targets, gather
-from alfa_sdk.face.fit import LABELLED, UNLABELLED, fit_labelled, fit_unlabelled
-from alfa_sdk.face.model import FaceModel
+from alfa_sdk.face.fit import Fit
+from alfa_sdk.face.labelled import LABELLED, fit_labelled
+from alfa_sdk.face.model import FaceModel, closures
 from alfa_sdk.face.patches import faces_of, only_face
+from alfa_sdk.face.unlabelled import UNLABELLED, fit_unlabelled
+
+_SHUT, _ASTRAY = "the eyes are shut", "the gaze is not on its dot"
+_ONLY_OFFSET = "only its offset, which brings the gaze on to the screen"
 
 
 def fit_person(
@@ -37,34 +47,60 @@ def fit_person(
     read = partial(Photo.read, color=color, mirrored=mirrored)
     found = faces_of(given, model.config.normalisation, lens, read)
     faces = [
-        only_face(photo, patches)
-        for photo, patches in progress_bar(found, "finding faces", len(given), show=progress)
-        if len(patches) == 1 or not photo.optional
+        (photo, only_face(photo, seen))
+        for photo, seen in progress_bar(found, "finding faces", len(given), show=progress)
+        if len(seen) == 1 or not photo.optional
     ]
     if len(faces) < len(given) / 2:
         raise AlfaError(
             f"most frames of {given[0].name} show no face, or several. Use a video of one "
             "person alone, lit and looking toward the screen."
         )
+    shut = np.array([face.shut for _, face in faces]) > SURELY_SHUT
+    if model.config.shape.lids:
+        shut = closures(model.network, np.stack([f.patch.image for _, f in faces])) > SURELY_SHUT
+    left_out = {_called(photo): _SHUT for photo, _ in compress(faces, shut)}
+    used = [(photo, face.patch) for photo, face in compress(faces, ~shut)]
+    if not used:
+        raise AlfaError("the eyes are shut in every photo. Use photos in which they are open.")
 
-    patches = np.stack([face.image for face in faces])
-    dots = [photo.target for photo in given if photo.target]
+    patches = [patch for _, patch in used]
+    dots = [photo.target for photo, _ in used if photo.target]
     if display and dots:
-        points = display.to_camera(np.array(dots))
-        labels = [face.angles_of(p - face.origin) for face, p in zip(faces, points, strict=True)]
-        fit = fit_labelled(model, patches, np.array(labels), LABELLED, progress)
+        fit = _fit_dots(model, patches, np.array(dots), display, progress)
     else:
-        fit = fit_unlabelled(model, patches, UNLABELLED, progress)
+        fit = fit_unlabelled(model, patches, display, UNLABELLED, progress)
+    left_out |= {_called(used[number][0]): _ASTRAY for number in fit.strays}
     report = Report(
-        photos=len(faces),
-        dots=len(set(dots)),
+        photos=len(used) - len(fit.strays),
+        dots=len({dot for number, dot in enumerate(dots) if number not in fit.strays}),
         kept=fit.objection is None,
-        reason=fit.objection or "it passed its checks",
+        reason=fit.objection or ("it passed its checks" if fit.mixings else _ONLY_OFFSET),
         measure=fit.measure,
         unit="deg",
         before=fit.before_deg,
         after=fit.after_deg,
+        expected=fit.expected_deg,
+        left_out=left_out,
         camera_assumed=lens is None,
         seconds=perf_counter() - start,
     )
-    return Profile(fit.tensors if report.kept else model.person(), model.hash, report)
+    tensors = model.person()
+    if fit.objection is None:
+        tensors |= fit.mixings
+        tensors[CORRECTION][:, 2] = fit.offset
+    return Profile(tensors, model.hash, report)
+
+
+def _fit_dots(
+    model: FaceModel, patches: list[Patch], dots: Array, screen: Screen, progress: bool
+) -> Fit:
+    points, images = screen.to_camera(dots), np.stack([patch.image for patch in patches])
+    labels = [patch.angles_of(p - patch.origin) for patch, p in zip(patches, points, strict=True)]
+    numbers = np.unique(dots, axis=0, return_inverse=True)[1].ravel()
+    return fit_labelled(model, images, np.array(labels), numbers, LABELLED, progress)
+
+
+def _called(photo: Photo) -> str:
+    """A profile may be passed on, and so holds no folder's name."""
+    return ("part of " if photo.optional else "") + Path(photo.name).name

@@ -1,4 +1,4 @@
-"""ResNet-18 and its shorter kin, under torchvision's names so that published weights load."""
+"""ResNets, under torchvision's names so that published weights load."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -10,24 +10,32 @@ from alfa_sdk.adapter import Factored
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+    def __init__(self, inputs: int, width: int, stride: int, bottleneck: bool) -> None:
         super().__init__()
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-        self.bn1 = nn.BatchNorm2d(outputs)
-        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
-        self.bn2 = nn.BatchNorm2d(outputs)
+        self.outputs = 4 * width if bottleneck else width
+        basic = [(inputs, width, 3, stride), (width, width, 3, 1)]
+        narrow = [(inputs, width, 1, 1), (width, width, 3, stride), (width, self.outputs, 1, 1)]
+        layers = narrow if bottleneck else basic
+        self._last = len(layers)
+        for number, (first, second, kernel, step) in enumerate(layers, 1):
+            convolution = nn.Conv2d(first, second, kernel, step, kernel // 2, bias=False)
+            self.add_module(f"conv{number}", convolution)
+            self.add_module(f"bn{number}", nn.BatchNorm2d(second))
         self.downsample = nn.Sequential()
-        if stride > 1:
-            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
-            self.downsample.append(nn.BatchNorm2d(outputs))
+        if inputs != self.outputs:
+            self.downsample.append(nn.Conv2d(inputs, self.outputs, 1, stride, bias=False))
+            self.downsample.append(nn.BatchNorm2d(self.outputs))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        inner = self.bn1(self.conv1(inputs)).relu_()
-        return self.bn2(self.conv2(inner)).add_(self.downsample(inputs)).relu_()
+        inner = inputs
+        for number in range(1, self._last + 1):
+            inner = getattr(self, f"bn{number}")(getattr(self, f"conv{number}")(inner))
+            inner = (inner.add_(self.downsample(inputs)) if number == self._last else inner).relu_()
+        return inner
 
 
 class ResNet(nn.Module):
-    def __init__(self, blocks: Sequence[int] = (2, 2, 2, 2)) -> None:
+    def __init__(self, blocks: Sequence[int], bottleneck: bool = False) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
@@ -35,12 +43,11 @@ class ResNet(nn.Module):
         self.stages = [f"layer{index + 1}" for index in range(len(blocks))]
         self.channels = 64
         for index, (name, count) in enumerate(zip(self.stages, blocks, strict=True)):
-            width = 64 << index
-            rest = (Block(width, width, 1) for _ in range(count - 1))
-            self.add_module(
-                name, nn.Sequential(Block(self.channels, width, 2 if index else 1), *rest)
-            )
-            self.channels = width
+            self.add_module(name, stage := nn.Sequential())
+            for number in range(count):
+                stride = 2 if index and not number else 1
+                stage.append(block := Block(self.channels, 64 << index, stride, bottleneck))
+                self.channels = block.outputs
 
     def features(self, pixels: Tensor) -> Tensor:
         """(batch, 3, height, width) to (batch, channels, rows, columns)."""
@@ -53,7 +60,7 @@ class ResNet(nn.Module):
     def fold_norms(self) -> Self:
         """Fold each batch norm into the convolution before it, in place, for inference or a fit.
 
-        Only U_d is scaled, so a mixing matrix means the same before and after.
+        V_base is not scaled, so a mixing matrix means the same before and after.
         """
         layer: nn.Module = self
         for name, module in list(self.named_modules()):
@@ -61,11 +68,12 @@ class ResNet(nn.Module):
                 assert module.running_var is not None
                 assert module.running_mean is not None
                 scale = module.weight * (module.running_var + module.eps).rsqrt()
-                weight = layer.get_parameter("up" if isinstance(layer, Factored) else "weight")
-                weight.mul_(scale.view(-1, *[1] * (weight.ndim - 1)))
+                for part, weight in layer.named_parameters():
+                    if part != "base.weight":
+                        weight.mul_(scale.view(-1, *[1] * (weight.ndim - 1)))
                 layer.bias = nn.Parameter(module.bias - scale * module.running_mean)
                 self.set_submodule(name, nn.Identity())
-            elif isinstance(module, Factored | nn.Conv2d) and not name.endswith(".base"):
+            elif isinstance(module, Factored | nn.Conv2d) and not name.endswith((".base", ".rest")):
                 layer = module
         return self.eval()
 

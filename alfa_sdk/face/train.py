@@ -18,11 +18,12 @@ from alfa_runtime.angles import error_deg
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.landmarks import MEAN_FACE_MM
 from alfa_runtime.face.normalise import Normalisation
+from alfa_runtime.face.steady import SHUT
 from alfa_sdk.adapter import factor, multiply_out
 from alfa_sdk.data.renders import Portrait, Renders
+from alfa_sdk.face.degrade import twins
 from alfa_sdk.face.examples import Example, gaze_example, landmark_example
 from alfa_sdk.face.export import export_landmarks
-from alfa_sdk.face.fit import label_loss
 from alfa_sdk.face.model import FaceConfig, FaceModel, read_model, save_model
 from alfa_sdk.face.networks import GazeNet, LandmarkNet, convolutions
 from alfa_sdk.face.resnet import ResNet
@@ -32,9 +33,10 @@ from alfa_sdk.training import Stage, checkpoints_for, train_stage
 
 IMAGENET = "timm/resnet18.tv_in1k"
 _LANDMARK_RANK = 48
+_STEADINESS = 1.5
 
 Network = TypeVar("Network", bound=ResNet)
-Maker = Callable[[Portrait, Generator | None], Example | None]
+Maker = Callable[[Portrait, Generator | None], Example]
 
 
 @dataclass(frozen=True)
@@ -63,23 +65,28 @@ def train_gaze(data: Path, out: Path, recipe: Recipe, rank: int, start: Path | N
     origin = f"{recipe.steps} steps of {recipe.batch} from {len(training)} rendered faces, at rank "
     origin += f"{rank}, rate {recipe.learning_rate}, seed {recipe.seed}, from {source}"
     maker = partial(gaze_example, view)
-    batch = partial(_batch, training, maker, recipe)
+    batch = partial(_batch, training, partial(_with_twin, maker), recipe)
     dense = Stage("dense", dense_steps, recipe.learning_rate)
     factored = Stage(
         "factored", recipe.steps - dense_steps, recipe.learning_rate, recipe.steps // 6
     )
     with checkpoints_for(out, origin) as checkpoints:
-        train_stage(multiply_out(network), dense, batch, label_loss, checkpoints)
+        train_stage(multiply_out(network), dense, batch, _gaze_loss, checkpoints)
         # A layer no wider than the rank loses nothing to the SVD, and trains faster in one piece.
         multiply_out(factor(network, rank, convolutions), all_layers=False)
-        train_stage(network, factored, partial(batch, after=dense.steps), label_loss, checkpoints)
+        train_stage(network, factored, partial(batch, after=dense.steps), _gaze_loss, checkpoints)
         # Alfa expects an orthonormal U_d and slices in order of energy, which training has undone.
         factor(multiply_out(network), rank, convolutions)
-        config = FaceConfig(rank=rank, normalisation=view, origin=origin, licence=licence)
+        config = FaceConfig(
+            shape=network.shape, rank=rank, normalisation=view, origin=origin, licence=licence
+        )
         save_model(out, network, config)
 
     saved = FaceModel.load(out).network
-    errors = [error_deg(saved(x).numpy(), y.numpy()) for x, y in _all(validation, maker)]
+    errors = [
+        error_deg(saved(x).numpy(), y.numpy())[closure[:, 0] <= SHUT]
+        for x, y, closure in _all(validation, maker)
+    ]
     return float(np.concatenate(errors).mean())
 
 
@@ -106,6 +113,25 @@ def _wide_convolutions(name: str, layer: nn.Module) -> bool:
     return name.startswith(("layer2", "layer3")) and "conv" in name
 
 
+def _gaze_loss(network: GazeNet, patches: Tensor, angles: Tensor, closure: Tensor) -> Tensor:
+    """`patches` are (batch, 2, ...) twins, whose answers must agree: what differs is jitter.
+
+    Eyes that are partly shut still have their gaze, so that a blink is not a look down.
+    """
+    found, *lids = (each.unflatten(0, (-1, 2)) for each in network.with_lids(patches.flatten(0, 1)))
+    misses = (found - angles[:, None]).abs().mean(1) + _STEADINESS * found.diff(dim=1)[:, 0].abs()
+    loss = (misses * (closure <= SHUT)).mean()
+    for logits in lids:
+        loss = loss + functional.binary_cross_entropy_with_logits(logits.mean(1), closure)
+    return loss
+
+
+def _with_twin(maker: Maker, portrait: Portrait, rng: Generator | None) -> Example:
+    assert rng
+    patch, *labels = maker(portrait, rng)
+    return twins(patch, rng), *labels
+
+
 def _landmark_loss(network: LandmarkNet, crops: Tensor, points: Tensor, flags: Tensor) -> Tensor:
     found, logits = network(crops)
     present = flags[:, :1]
@@ -116,7 +142,7 @@ def _landmark_loss(network: LandmarkNet, crops: Tensor, points: Tensor, flags: T
     return misses.mean() + 3 * functional.binary_cross_entropy_with_logits(logits, flags, counted)
 
 
-def _started(kind: type[Network], recipe: Recipe) -> Network:
+def _started(kind: Callable[[], Network], recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
     network = kind()
     if recipe.imagenet:
@@ -135,15 +161,13 @@ def _batch(
     renders: Renders, maker: Maker, recipe: Recipe, step: int, after: int = 0
 ) -> list[Tensor]:
     rng = np.random.default_rng([recipe.seed, after + step])
-    examples: list[Example] = []
-    while len(examples) < recipe.batch:
-        if example := maker(renders[int(rng.integers(len(renders)))], rng):
-            examples.append(example)
-    return _stacked(examples)
+    return _stacked(
+        [maker(renders[int(n)], rng) for n in rng.integers(len(renders), size=recipe.batch)]
+    )
 
 
 def _all(renders: Renders, maker: Maker) -> Iterator[list[Tensor]]:
-    examples = filter(None, (maker(renders[index], None) for index in range(len(renders))))
+    examples = (maker(renders[index], None) for index in range(len(renders)))
     while some := list(islice(examples, 32)):
         yield _stacked(some)
 

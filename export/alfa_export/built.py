@@ -20,6 +20,7 @@ _UNITS = {
     "frame": "BGR from 0 to 255",
     PERSON: f"the content of {PERSON_FILE}",
     "angles": "pitch and yaw in the virtual camera's axes, radians",
+    "closure": "how far a blink has gone, from 0 to 1",
     "landmarks": "x and y in the crop's pixels",
     "flags": "logits: a face is there; its eyes are shut",
     "heatmap": "probability; cell (r, c) is the point (c / 64, r / 64)",

@@ -25,7 +25,7 @@ from alfa_runtime.manifest import FaceManifest, Parity, Precision
 @dataclass(frozen=True)
 class FaceParts:
     form: Form
-    """Of a (1, height, width, 3) uint8 patch to (1, 2) angles."""
+    """Of a (1, height, width, 3) uint8 patch to (1, 2) angles and, if it can, a closure."""
     person: dict[str, Array]
     normalisation: Normalisation
     model_hash: str
@@ -48,6 +48,7 @@ def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> Face
     contents[PERSON_FILE] = person_bytes(parts.person.values())
     contents |= {"landmarks.onnx": packaged_landmarks(), "probes.png": sheet(parts.probes)}
     pair = np.zeros(2, np.float32)
+    outputs = dict(zip(parts.form.outputs, (pair, pair[:1]), strict=False))
     manifest = FaceManifest(
         kind="face",
         model_hash=parts.model_hash,
@@ -62,8 +63,8 @@ def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> Face
             {"crop": np.zeros((CROP_PX, CROP_PX, 3), np.uint8)},
             {"landmarks": np.zeros((len(MEAN_FACE_MM), 2), np.float32), "flags": pair},
         ),
-        gaze=chosen.described(parts.form, {"angles": pair}),
-        gaze_fp32=exact.described(parts.form, {"angles": pair}),
+        gaze=chosen.described(parts.form, outputs),
+        gaze_fp32=exact.described(parts.form, outputs),
         person=described(parts.person),
         probes="probes.png",
         sha256=hashes(contents),

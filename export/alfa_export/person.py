@@ -43,7 +43,7 @@ class Slot:
     right: Array
     """(d, inputs x kernel area)."""
     weight: Array | None = None
-    """A MatMul's (outputs, inputs) weight. With None it is a convolution's, and `left right`."""
+    """(outputs, inputs x kernel area). With None it is `left right`."""
 
 
 def described(person: Mapping[str, Array]) -> Person:
@@ -101,7 +101,7 @@ def _weight(slot: Slot, shape: Sequence[int], quantised: bool) -> list[_Node]:
             ("MatMul", ["/change", "/right"], "/update", {}),
             ("Add", ["/whole", "/update"], "/matrix", {}),
         ]
-    kind, layout = ("Reshape", ["/shape"]) if slot.weight is None else ("Transpose", [])
+    kind, layout = ("Reshape", ["/shape"]) if len(shape) > 2 else ("Transpose", [])
     if not quantised:
         return [*steps, (kind, ["/matrix", *layout], slot.name, {})]
     return [

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from alfa_runtime.arrays import Array
 from alfa_runtime.camera import ASSUMED_FIELD_DEG
@@ -37,6 +38,10 @@ class Report(Record):
     unit: Literal["deg", "F1"]
     before: float
     after: float
+    expected: float | None = None
+    """The error to expect on new dots, estimated by leaving each dot out. It needs three."""
+    left_out: dict[str, str] = Field(default_factory=dict)
+    """The photos that were not used, and why."""
     camera_assumed: bool = False
     seconds: float
 
@@ -48,6 +53,9 @@ class Report(Record):
             f"{self.measure}: {before} before, {after} after.",
             f"The fit was {'kept' if self.kept else 'rolled back'}: {self.reason}.",
         ]
+        if self.expected is not None and self.kept:
+            lines.append(f"Expect an error of about {self.expected:.1f} {self.unit} on other dots.")
+        lines += [f"Left out {name}: {reason}." for name, reason in self.left_out.items()]
         if self.camera_assumed:
             lines.append(
                 f"No camera was given: a {ASSUMED_FIELD_DEG} deg field of view was assumed."

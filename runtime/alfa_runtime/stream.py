@@ -23,9 +23,12 @@ def open_rows(
     camera: PathLike | None = None,
     screen: PathLike | None = None,
     mirrored: bool = False,
+    smooth: bool = True,
 ) -> Rows:
     if kind_of(bundle) == "face":
-        gaze = FaceGaze(bundle, camera=camera, screen=screen, mirrored=mirrored, backend=backend)
+        gaze = FaceGaze(
+            bundle, camera=camera, screen=screen, mirrored=mirrored, smooth=smooth, backend=backend
+        )
         return FaceRows(gaze)
     if screen or mirrored:
         raise AlfaError(f"{bundle} holds the ego model. Leave out --screen and --mirrored.")

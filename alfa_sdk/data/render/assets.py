@@ -12,8 +12,7 @@ from alfa_sdk.data.render.portraits import portraits
 from alfa_sdk.data.render.renderer import Renderer
 from alfa_sdk.data.render.shot import Room
 from alfa_sdk.data.render.sitting import DEVICES, FIVE_DOTS, FRAME, Sensor, sitting, write_sitting
-from alfa_sdk.data.renders import PORTRAIT_PX, write_shard
-from alfa_sdk.face.model import ASSETS
+from alfa_sdk.data.renders import ASSETS, PORTRAIT_PX, write_shard
 
 SEED = 1
 """Not the training set's, so these people are new to the model."""

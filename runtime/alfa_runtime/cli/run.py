@@ -16,10 +16,13 @@ def run(
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
     mirrored: shell.MirroredOption = False,
+    smooth: Annotated[
+        bool, typer.Option(help="Face: steady the gaze, and hold it in a blink.")
+    ] = True,
     backend: shell.BackendOption = "auto",
 ) -> None:
     """Stream gaze from a video, a photo, a folder or a camera."""
-    tracker = open_rows(bundle, backend, camera, screen, mirrored)
+    tracker = open_rows(bundle, backend, camera, screen, mirrored, smooth)
     with tracker.gaze as gaze:
         if profile:
             gaze.use_profile(profile)

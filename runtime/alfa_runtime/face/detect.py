@@ -53,7 +53,7 @@ def _yunet() -> Detector:
 
     def search(image: Image) -> list[Crop]:
         return [
-            Crop(np.array([x + w / 2, y + 0.565 * h]), 1.08 * (w * h) ** 0.5)
+            Crop(np.array([x + w / 2, y + 0.59 * h]), 1.04 * (w * h) ** 0.5)
             for score, x, y, w, h in find(image).tolist()
             if score >= _LEAST_SCORE and w > 0 and h > 0
         ]

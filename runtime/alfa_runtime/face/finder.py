@@ -23,7 +23,8 @@ class Sighting:
     landmarks: Array
     """(landmarks, 2) pixels."""
     confidence: float
-    blinking: bool
+    shut: float
+    """The chance that the eyes are more than half shut."""
 
     @cached_property
     def crop(self) -> Crop:
@@ -62,9 +63,10 @@ class FaceFinder:
         """
         first = crop
         for _ in range(_PASSES):
-            points, (face, shut) = self._landmarks(crop.cut(frame))
-            confidence = float(1 + np.tanh(face / 2)) / 2
-            sighting = Sighting(moved(points, crop.to_frame), confidence, bool(shut > 0))
+            points, logits = self._landmarks(crop.cut(frame))
+            sighting = Sighting(
+                moved(points, crop.to_frame), *((1 + np.tanh(logits / 2)) / 2).tolist()
+            )
             fitted = sighting.crop
             shift = np.linalg.norm(fitted.centre - crop.centre) + abs(fitted.side - crop.side) / 2
             if shift / crop.side + abs(fitted.roll - crop.roll) / 4 < _SETTLED:

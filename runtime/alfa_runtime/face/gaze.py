@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from alfa_runtime.angles import to_angles
+from alfa_runtime.angles import to_angles, to_direction
 from alfa_runtime.arrays import Array, Image
 from alfa_runtime.backends.network import Network
 from alfa_runtime.camera import Camera, camera_for
@@ -11,6 +11,7 @@ from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.face.finder import FaceFinder
 from alfa_runtime.face.pose import head_pose
+from alfa_runtime.face.steady import SHUT
 from alfa_runtime.face.tracker import FaceTracker, Track
 from alfa_runtime.files import PathLike
 from alfa_runtime.frames import Colour, as_bgr
@@ -31,7 +32,7 @@ class Face:
     direction: Array
     """The gaze as a (3,) unit vector."""
     origin: Array
-    """The (3,) point between the eyes, in millimetres."""
+    """The (3,) point that the gaze starts from, between the eyes, in millimetres."""
     head_rotation: Array
     """(3, 3); the identity for a head that is upright and parallel to the image."""
     screen_point: tuple[float, float] | None
@@ -42,7 +43,7 @@ class Face:
     landmarks: Array
     """(14, 2), in the same pixels. The first four are the corners of the eyes."""
     track_id: int
-    """The same from frame to frame while the face stays in view."""
+    """The same while the face stays in view, or comes back to its place within two seconds."""
     confidence: float
     """From 0.5 to 1: that this is a face."""
     blinking: bool
@@ -59,12 +60,13 @@ class FaceGaze:
         screen: Screen | PathLike | None = None,
         color: Colour = "bgr",
         mirrored: bool = False,
+        smooth: bool = True,
         backend: str = "auto",
     ) -> None:
         self.camera = None if camera is None else Camera.load(camera)
         self.screen = None if screen is None else Screen.load(screen)
         self.mirrored = mirrored
-        self._color = color
+        self._color, self._smooth = color, smooth
         self._bundle = FaceBundle(bundle, backend)
         self.backend = self._bundle.backend
         self._tracker: FaceTracker | None = FaceTracker(FaceFinder(self._bundle.landmarks()))
@@ -85,6 +87,7 @@ class FaceGaze:
         """Switch to another person or, with None, back to the bundle as it was exported."""
         loaded = None if profile is None else Profile.load(profile)
         self._network, self.precision = self._bundle.gaze(loaded)
+        self._open[0].restart_gaze()
 
     def reset(self) -> None:
         """Forget the faces, before a frame that does not follow the last."""
@@ -110,8 +113,13 @@ class FaceGaze:
         sighting = track.sighting
         pose = head_pose(sighting.landmarks, camera)
         patch = self._bundle.manifest.normalisation.patch(image, camera, pose)
-        direction = patch.direction_of(network(patch.image)[0])
-        pitch, yaw = to_angles(direction).tolist()
+        answer, *lids = network(patch.image)
+        angles, origin = to_angles(patch.direction_of(answer)), patch.origin
+        # An imported model knows nothing of blinks, and the landmarks see the eyes less sharply.
+        closure = lids[0].item() if lids else sighting.shut
+        if self._smooth:
+            angles, origin = track.steady(angles, origin, closure, self._time_s)
+        direction, (pitch, yaw) = to_direction(angles), angles.tolist()
         landmarks, (x, y), side = (
             sighting.landmarks.copy(),
             sighting.crop.centre,
@@ -123,12 +131,12 @@ class FaceGaze:
             pitch=pitch,
             yaw=yaw,
             direction=direction,
-            origin=pose.origin,
+            origin=origin.copy(),
             head_rotation=pose.rotation,
-            screen_point=self.screen.hit(pose.origin, direction) if self.screen else None,
+            screen_point=self.screen.hit(origin, direction) if self.screen else None,
             box=(float(x) - 0.4 * side, float(y) - 0.55 * side, 0.8 * side, side),
             landmarks=landmarks,
             track_id=track.number,
             confidence=sighting.confidence,
-            blinking=sighting.blinking,
+            blinking=closure > SHUT,
         )

@@ -1,4 +1,4 @@
-"""The view of a virtual camera that looks straight at the eyes from a fixed distance."""
+"""The view of a virtual camera that looks straight at a face from a fixed distance."""
 
 from dataclasses import dataclass
 
@@ -37,16 +37,24 @@ class Normalisation(Record):
     height: PositiveInt = 96
     focal_px: PositiveFloat = 960
     distance_mm: PositiveFloat = 600
-    eye_row: float = 36
-    """The row on which the point between the eyes lands."""
+    aim_mm: tuple[float, float, float] = (0, 0, 0)
+    """The point that it looks at and that gaze starts from, in the axes of the mean face."""
+    centre_row: float = 36
+    """The row on which that point lands."""
+    level: bool = True
+    """Whether it rolls with the head, or else stays as upright as the real camera."""
+    squash: PositiveFloat = 1
+    """Its focal length down the patch, over that across it."""
 
     def patch(self, frame: Image, camera: Camera, pose: HeadPose) -> Patch:
-        distance = np.linalg.norm(pose.origin)
-        forward = pose.origin / distance
-        down = unit(np.cross(forward, pose.eye_line))
+        origin = pose.origin + pose.rotation @ self.aim_mm
+        distance = np.linalg.norm(origin)
+        forward = origin / distance
+        down = unit(np.cross(forward, pose.eye_line if self.level else (1, 0, 0)))
         rotation = np.array([np.cross(down, forward), down, forward])
         focal = self.focal_px * distance / self.distance_mm
-        virtual = np.array([[focal, 0, (self.width - 1) / 2], [0, focal, self.eye_row], [0, 0, 1]])
+        virtual = np.diag([focal, focal * self.squash, 1])
+        virtual[:2, 2] = (self.width - 1) / 2, self.centre_row
         to_patch = virtual @ rotation @ np.linalg.inv(camera.matrix)
         image = warp(frame, to_patch, (self.width, self.height), camera.fx / focal, camera)
-        return Patch(image, rotation, pose.origin)
+        return Patch(image, rotation, origin)

@@ -1,6 +1,6 @@
 """Follows faces from frame to frame, so that the detector seldom runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 import cv2
@@ -8,19 +8,24 @@ import numpy as np
 
 from alfa_runtime.arrays import Array, Image
 from alfa_runtime.face.finder import FaceFinder, Sighting
+from alfa_runtime.face.steady import Steady
 
 _SEARCH_EVERY_S = 1.0
 _MOST_MISSES = 2
 """A track that the detector fails to confirm this many times in a row is no face."""
+_REMEMBERED_S = 2.0
+"""A face that comes back to its place within this time is taken for the one that left it."""
 _CHANGED_LEVELS = 12
 """A mean change of this many grey levels since the last search calls for another."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Track:
     number: int
     sighting: Sighting
+    seen_s: float
     misses: int = 0
+    steady: Steady = field(default_factory=Steady)
 
 
 class FaceTracker:
@@ -30,16 +35,25 @@ class FaceTracker:
 
     def reset(self) -> None:
         self._tracks: list[Track] = []
+        self._lost: list[Track] = []
         self._numbers = count()
         self._searched_s = 0.0
         self._searched_view: Array = np.zeros((24, 32, 3), np.uint8)
+
+    def restart_gaze(self) -> None:
+        for track in self._tracks:
+            track.steady = Steady()
 
     def __call__(self, frame: Image, time_s: float) -> list[Track]:
         """The faces in the next frame, oldest track first."""
         before, self._tracks = self._tracks, []
         for track in before:
             if sighting := self._new(self._finder.look(frame, track.sighting.crop)):
-                self._tracks.append(Track(track.number, sighting, track.misses))
+                track.sighting, track.seen_s = sighting, time_s
+                self._tracks.append(track)
+            else:
+                self._lost.append(track)
+        self._lost = [track for track in self._lost if 0 <= time_s - track.seen_s < _REMEMBERED_S]
 
         view = cv2.resize(frame, self._searched_view.shape[1::-1])
         if (
@@ -47,11 +61,11 @@ class FaceTracker:
             or not 0 <= time_s - self._searched_s < _SEARCH_EVERY_S
             or cv2.absdiff(view, self._searched_view).mean() > _CHANGED_LEVELS
         ):
-            self._search(frame)
+            self._search(frame, time_s)
             self._searched_s, self._searched_view = time_s, view
         return self._tracks
 
-    def _search(self, frame: Image) -> None:
+    def _search(self, frame: Image, time_s: float) -> None:
         crops = sorted(self._finder.detect(frame), key=lambda crop: -crop.side)
         for track in self._tracks:
             track.misses = 0 if any(map(track.sighting.fits, crops)) else track.misses + 1
@@ -59,7 +73,15 @@ class FaceTracker:
         for crop in crops:
             known = any(track.sighting.covers(crop) for track in self._tracks)
             if not known and (sighting := self._new(self._finder.look(frame, crop))):
-                self._tracks.append(Track(next(self._numbers), sighting))
+                self._tracks.append(Track(self._number_for(sighting), sighting, time_s))
+        self._tracks.sort(key=lambda track: track.number)
+
+    def _number_for(self, sighting: Sighting) -> int:
+        for track in reversed(self._lost):
+            if track.sighting.fits(sighting.crop):
+                self._lost.remove(track)
+                return track.number
+        return next(self._numbers)
 
     def _new(self, sighting: Sighting | None) -> Sighting | None:
         """The sighting, unless a track has that face already."""

@@ -1,0 +1,101 @@
+"""Imports a published face model, with the view of the face that its weights expect."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.normalise import Normalisation
+from alfa_sdk.adapter import factor
+from alfa_sdk.checkpoints import renamed
+from alfa_sdk.face.examples import rendered_patches
+from alfa_sdk.face.model import RANK, FaceConfig, answers
+from alfa_sdk.face.networks import BINS, GazeNet, Shape, convolutions
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Format:
+    view: Normalisation
+    heads: tuple[str, ...]
+    """One for both angles, or the bins of pitch and of yaw."""
+
+
+def _normalised(toward_nose: float) -> Normalisation:
+    """Aimed that share of the way from the corners of the eyes to the wings of the nose."""
+    aim = 0, round(38.5 * toward_nose, 1), round(-13.9 * toward_nose, 1)
+    return Normalisation(width=224, height=224, centre_row=112, aim_mm=aim)
+
+
+# A detector's box, squashed to a square and never turned. It is 135 x 187 mm on rendered people.
+_BOX = Normalisation(
+    width=448, height=448, focal_px=1990, squash=0.72, centre_row=223.5, aim_mm=(0, 13, 0),
+    level=False,
+)  # fmt: skip
+FORMATS = {
+    "ptgaze": _Format(_normalised(1 / 3), ("fc",)),
+    "eth-xgaze": _Format(_normalised(1 / 2), ("gaze_fc.0",)),
+    "l2cs": _Format(_BOX, ("fc_pitch_gaze", "fc_yaw_gaze")),
+    "mobilegaze": _Format(_BOX, ("fc_pitch", "fc_yaw")),
+}
+_MIRROR_FACES = 8
+
+
+def import_published(
+    name: str, weights: dict[str, Tensor], path: Path
+) -> tuple[GazeNet, FaceConfig]:
+    """The network loses nothing: beside its factors, each layer keeps what they leave out."""
+    form, state = FORMATS[name], renamed(weights, ((r"^gaze_network\.", ""),))
+    binned = len(form.heads) == 2
+    shape = Shape(
+        blocks=tuple(
+            sum(key.startswith(f"layer{stage}.") and key.endswith("conv1.weight") for key in state)
+            or 1
+            for stage in range(1, 5)
+        ),
+        bottleneck="layer1.0.conv3.weight" in state,
+        imagenet_pixels=True,
+        binned=binned,
+        lids=False,
+    )
+    network = GazeNet(shape).eval()
+    try:
+        for part in ("weight", "bias"):
+            state[f"fc.{part}"] = torch.cat([state[f"{head}.{part}"] for head in form.heads])
+        state["conv1.weight"] = state["conv1.weight"].flip(1)  # RGB to BGR
+        own = network.state_dict()
+        network.load_state_dict(
+            {key: own[key] if key.endswith("tracked") else state[key] for key in own}
+        )
+    except (KeyError, RuntimeError) as error:
+        head = f"two heads of {BINS} bins" if binned else "a head of two angles"
+        raise AlfaError(
+            f"{path} is not a whole ResNet with {head}. Of {name}'s models, only those can be "
+            "imported: take its ResNet that was trained on Gaze360 or ETH-XGaze."
+        ) from error
+    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+        raise AlfaError(f"some of the weights in {path} are not finite. Download it again.")
+    if binned and heads_are_swapped(network, form.view):
+        _log.warning("The heads of %s are named the wrong way round, and were swapped.", path)
+        for parameter in network.fc.parameters():
+            parameter.data = parameter.data.roll(BINS, 0)
+    config = FaceConfig(
+        shape=shape, rank=RANK, dense=True, normalisation=form.view,
+        origin=f"imported from {path.name} ({name})",
+        licence="the checkpoint's own terms, and those of its training data",
+    )  # fmt: skip
+    return factor(network, RANK, convolutions, keep_rest=True), config
+
+
+def heads_are_swapped(network: nn.Module, view: Normalisation) -> bool:
+    """MobileGaze has called each head by both names. Yaw is the one that a mirror turns round."""
+    patches = rendered_patches(view, range(_MIRROR_FACES), None)
+    plain, mirrored = answers(network, patches), answers(network, patches[:, :, ::-1].copy())
+    pitch, yaw = ((plain - plain.mean(0)) * (mirrored - mirrored.mean(0))).mean(0)
+    pitch, yaw = (pitch, yaw) / (plain.std(0) * mirrored.std(0) + np.float32(1e-12))
+    return bool(pitch < -0.6 and yaw > 0.6)

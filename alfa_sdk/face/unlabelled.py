@@ -1,0 +1,90 @@
+"""The fit without labels."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from alfa_runtime.arrays import Array
+from alfa_runtime.face.normalise import Patch
+from alfa_runtime.screen import Screen
+from alfa_sdk.face.fit import Fit, FitSettings, Fitter, mean_deg
+from alfa_sdk.face.jitter import jittered
+from alfa_sdk.face.model import FaceModel, answers
+from alfa_sdk.face.onscreen import screen_offset
+
+UNLABELLED = FitSettings(steps=20, batch=5, learning_rate=1e-5)
+
+FLIP_YAW = np.array([1, -1], np.float32)
+
+_VIEWS = 3
+
+Answerer = Callable[[Array], Array]
+
+
+def symmetry_loss(network: nn.Module, patches: Tensor, anchors: Tensor, hold: float = 1) -> Tensor:
+    """The paper's equation 11, and a term that holds the answers near `anchors`.
+
+    Alone (`hold=0`) it is zero for a model that always answers "straight ahead".
+    """
+    plain, mirrored = network(torch.cat([patches, patches.flip(2)])).chunk(2)
+    mirrored = mirrored * mirrored.new_tensor(FLIP_YAW)
+    drift = functional.l1_loss((plain + mirrored) / 2, anchors)
+    return functional.l1_loss(plain, mirrored) + 2 * hold * drift
+
+
+def fit_unlabelled(
+    model: FaceModel,
+    faces: Sequence[Patch],
+    screen: Screen | None,
+    settings: FitSettings,
+    progress: bool = False,
+) -> Fit:
+    """The adapters make a photo's mirrored, turned and recoloured views agree, at the model's mean
+    answer to them. Given a screen, the output correction then brings the gaze on to it."""
+    patches, base = np.stack([face.image for face in faces]), partial(answers, model.network)
+    plain, mirrored = _both_ways(base, patches)
+    anchors = _mean_over_views(base, patches, (plain + mirrored) / 2)
+    fitter = Fitter(model, settings)
+    fitter.run(symmetry_loss, patches, anchors, progress)
+    fitted, fitted_mirrored = _both_ways(fitter.answers, patches)
+    before, after = mean_deg(plain, mirrored), mean_deg(fitted, fitted_mirrored)
+    objection = unlabelled_objection(anchors, (fitted + fitted_mirrored) / 2, before, after)
+
+    offset, mixings = np.zeros(2), {} if objection else fitter.mixings()
+    if screen:
+        # The anchors are the best guess of these gazes, whatever the model will now answer.
+        ahead = (anchors - (plain if objection else fitted)).mean(0)
+        offset = ahead + screen_offset(faces, anchors, screen, (anchors - plain).mean(0))
+        if objection and abs(offset).max() > np.radians(0.25):
+            objection = None
+    return Fit(mixings, offset, "Disagreement with their mirror images", before, after, objection)
+
+
+def unlabelled_objection(anchors: Array, fitted: Array, before: float, after: float) -> str | None:
+    """The signs of harm that show without labels. Angles are (n, 2), and the rest degrees."""
+    spread, fitted_spread = (mean_deg(each, each.mean(0)) for each in (anchors, fitted))
+    if not after < 0.8 * before:
+        return "it did not make the answers more symmetric"
+    if (shift := mean_deg(anchors.mean(0), fitted.mean(0))) > 0.5:
+        return f"it moved the mean gaze by {shift:.1f} deg, which symmetry cannot justify"
+    if fitted_spread < 0.95 * spread - 0.1:
+        return f"it shrank the spread of the answers from {spread:.1f} to {fitted_spread:.1f} deg"
+    return None
+
+
+def _both_ways(answer: Answerer, patches: Array) -> tuple[Array, Array]:
+    """The answers to the patches and, turned back, to their mirror images."""
+    return answer(patches), answer(patches[:, :, ::-1].copy()) * FLIP_YAW
+
+
+def _mean_over_views(answer: Answerer, patches: Array, first: Array) -> Array:
+    """Each view's answer is compared with `first` as that view has turned it."""
+    rng, apart = np.random.default_rng(0), np.zeros_like(first)
+    for _ in range(_VIEWS):
+        views, turned = jittered(patches, first, rng)
+        apart += np.mean(_both_ways(answer, views), 0) - turned
+    return first + apart / (1 + _VIEWS)
