@@ -2,7 +2,7 @@
 
 python benchmarks/pointer.py BUNDLE [SEED]     needs the render extra
 
-The filter was tuned on seeds other than 0.
+The filter was tuned on seeds 0 to 2.
 """
 
 import sys
@@ -15,10 +15,10 @@ from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.renderer import Renderer
 from alfa_sdk.data.render.sitting import DEVICES, FRAME
 
-PEOPLE, DOTS = 6, 5
+PEOPLE, DOTS = 12, 4
 
 
-def main(bundle, seed=0):
+def main(bundle, seed=3):
     renderer, rows = Renderer(HeadMesh(), FRAME), {True: [], False: []}
     for number in range(PEOPLE):
         device = list(DEVICES.values())[number % len(DEVICES)]

@@ -12,7 +12,7 @@ from alfa_runtime.sources import photos_in, read_photo
 from alfa_sdk.data.targets import read_targets
 from alfa_sdk.face import personalise as module
 from alfa_sdk.face.evaluate import labelled_photos, model_rays, score
-from alfa_sdk.face.onscreen import screen_offset
+from alfa_sdk.face.onscreen import likely_offset
 from alfa_sdk.face.strays import strays
 from alfa_sdk.face.unlabelled import unlabelled_objection
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
@@ -46,7 +46,6 @@ def test_a_screen_brings_an_offset_gaze_on_to_it(personalizer, brief):
     profile = off.fit(CALIBRATION, camera=CAMERA, screen=SCREEN)
     assert (profile.report.kept, profile.report.dots) == (True, 0)
     assert error(off, profile) < error(off, None) / 2
-    assert not off.fit(CALIBRATION, camera=CAMERA).tensors["correction"].any()
 
 
 @pytest.mark.parametrize("point", [(0.5, 0.5), (0.1, 0.9), (0.5, -0.04)])
@@ -55,7 +54,7 @@ def test_many_looks_at_one_point_move_a_good_model_nowhere(point):
     screen, patch = Screen.load(SCREEN), Patch(None, np.eye(3), np.array([0, 0, 500.0]))
     gaze = patch.angles_of(screen.to_camera(np.array(point)) - patch.origin)
     answers = gaze + np.random.default_rng(0).normal(0, 0.01, (20, 2))
-    assert np.degrees(abs(screen_offset([patch] * 20, answers, screen, np.zeros(2)))).max() < 0.6
+    assert np.degrees(abs(likely_offset([patch] * 20, answers, screen, np.zeros(2)))).max() < 0.6
 
 
 def test_the_report_expects_about_the_error_on_other_dots(personalizer, profile):

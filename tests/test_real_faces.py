@@ -30,7 +30,7 @@ def test_five_dots_exported_and_switched(personalizer, bundle, tmp_path):
     profile = personalizer.fit(PHOTOS, targets=PHOTOS / "targets.csv", screen=SCREEN, camera=CAMERA)
     personalizer.export(tmp_path, profile=profile)
     error, exported = measured(tmp_path)
-    assert error <= 3.0
+    assert error <= 2.0
     assert error_deg(measured(bundle, profile)[1], exported).mean() <= 0.5
 
 

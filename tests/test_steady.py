@@ -34,9 +34,15 @@ def test_shut_eyes_hold_the_gaze(shut_frames):
     assert abs(steadied(-30 * closures, closures)).max() == 0
 
 
+def test_a_blink_that_never_reads_as_shut_holds_it_too():
+    closures = np.r_[np.zeros(20), 0.07, 0.29, 0.27, 0.34, 0.11, 0.05, np.zeros(20)]
+    assert abs(steadied(-90 * closures, closures)).max() == 0
+
+
 def test_a_long_look_down_is_no_blink():
     down = np.repeat([0.0, 1], 30)
-    assert steadied(-35 * down, 0.3 * down)[32] == pytest.approx(-35, abs=0.5)
+    assert steadied(-35 * down, 0.15 * down)[32] == pytest.approx(-35, abs=0.5)
+    assert steadied(-35 * down, 0.3 * down)[43] == pytest.approx(-35, abs=0.5)
     assert steadied(-35 * down, 0.6 * down)[-1] == pytest.approx(-35, abs=0.5)
 
 

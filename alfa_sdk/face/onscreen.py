@@ -1,4 +1,4 @@
-"""What it says of a model's offset that the person was looking at the screen."""
+"""A model's offset, as far as it shows without labels: above all, off the edge of the screen."""
 
 from collections.abc import Sequence
 
@@ -19,26 +19,24 @@ _ALIKE_DEG = 3
 _ENOUGH_LOOKS, _MOST_LOOKS = 4, 8
 
 
-def screen_offset(patches: Sequence[Patch], answers: Array, screen: Screen, moved: Array) -> Array:
+def likely_offset(
+    patches: Sequence[Patch], answers: Array, screen: Screen | None, moved: Array
+) -> Array:
     """The (pitch, yaw) to add to (n, 2) answers: the least that they leave likely.
 
     A few looks may all fall on one part of the screen, so centring them would harm some people.
-    Each angle moves only as far as it is, with a chance of 1 - `_CAUTION`, truly off. That
-    holds too for the mean by which the adapters have already `moved` the answers.
+    Each angle moves only as far as it is, with a chance of 1 - `_CAUTION`, truly off. That holds
+    too for the mean by which the answers have already `moved`, even with no screen.
     """
-    hits = [
-        screen.hit(each.origin, each.direction_of(a))
-        for each, a in zip(patches, answers, strict=True)
-    ]
-    low, high = np.stack([_edges(*each, screen) for each in zip(patches, hits, strict=True)], 1)
-    corrected = answers[..., None] + _OFFSETS  # (n, 2, offsets)
-    inside = _below(high[..., None] - corrected) - _below(low[..., None] - corrected)
     # A video's frames at one spot are one look, with one error.
     looks = 1 / (error_deg(answers[:, None], answers[None]) < _ALIKE_DEG).sum(1)
     looks *= min(1, _MOST_LOOKS / looks.sum())
-    evidence = np.tensordot(looks, np.log(inside + _LOOKS_AWAY), 1)
-    prior = -2.5 * np.log1p((_OFFSETS / _USUAL_OFFSET[:, None]) ** 2 / 4)  # Student's t
-    chance = np.exp(evidence + prior).cumsum(1)
+    belief = -2.5 * np.log1p((_OFFSETS / _USUAL_OFFSET[:, None]) ** 2 / 4)  # Student's t
+    if screen:
+        edges = [_edges(*each, screen) for each in zip(patches, answers, strict=True)]
+        low, high = np.stack(edges, 1)[..., None] - answers[..., None] - _OFFSETS  # (n, 2, offsets)
+        belief += np.tensordot(looks, np.log(_below(high) - _below(low) + _LOOKS_AWAY), 1)
+    chance = np.exp(belief).cumsum(1)
     # One look may well be at the camera, or at a corner.
     caution = _CAUTION * min(1, looks.sum() / _ENOUGH_LOOKS) ** 2
     least, most = (
@@ -47,9 +45,9 @@ def screen_offset(patches: Sequence[Patch], answers: Array, screen: Screen, move
     return np.clip(-moved, least, most)
 
 
-def _edges(patch: Patch, hit: tuple[float, float] | None, screen: Screen) -> Array:
+def _edges(patch: Patch, answer: Array, screen: Screen) -> Array:
     """The least and the most (pitch, yaw) on the screen, in line with where the gaze met it."""
-    x, y = np.clip(hit or (0.5, 0.5), 0, 1)
+    x, y = np.clip(screen.hit(patch.origin, patch.direction_of(answer)) or (0.5, 0.5), 0, 1)
     points = screen.to_camera(np.array([(x, 1), (x, 0), (0, y), (1, y)]))
     bottom, top, left, right = (patch.angles_of(point - patch.origin) for point in points)
     return np.sort([(bottom[0], left[1]), (top[0], right[1])], 0)

@@ -14,7 +14,7 @@ from alfa_runtime.screen import Screen
 from alfa_sdk.face.fit import Fit, FitSettings, Fitter, mean_deg
 from alfa_sdk.face.jitter import jittered
 from alfa_sdk.face.model import FaceModel, answers
-from alfa_sdk.face.onscreen import screen_offset
+from alfa_sdk.face.onscreen import likely_offset
 
 UNLABELLED = FitSettings(steps=20, batch=5, learning_rate=1e-5)
 
@@ -54,13 +54,12 @@ def fit_unlabelled(
     before, after = mean_deg(plain, mirrored), mean_deg(fitted, fitted_mirrored)
     objection = unlabelled_objection(anchors, (fitted + fitted_mirrored) / 2, before, after)
 
-    offset, mixings = np.zeros(2), {} if objection else fitter.mixings()
-    if screen:
-        # The anchors are the best guess of these gazes, whatever the model will now answer.
-        ahead = (anchors - (plain if objection else fitted)).mean(0)
-        offset = ahead + screen_offset(faces, anchors, screen, (anchors - plain).mean(0))
-        if objection and abs(offset).max() > np.radians(0.25):
-            objection = None
+    # The anchors are the best guess of these gazes, whatever the model will now answer.
+    offset = (anchors - (plain if objection else fitted)).mean(0)
+    offset = offset + likely_offset(faces, anchors, screen, (anchors - plain).mean(0))
+    mixings = {} if objection else fitter.mixings()
+    if screen and abs(offset).max() > np.radians(0.25):
+        objection = None
     return Fit(mixings, offset, "Disagreement with their mirror images", before, after, objection)
 
 

@@ -23,7 +23,8 @@ from alfa_runtime.stream import open_rows
 
 Figures = dict[str, float | str | None]
 
-WARM_UP = 20
+WARM_UP = 100
+"""Frames. The face detector runs once a second, and its first few runs grow the heap."""
 _SAMPLES = 50
 
 

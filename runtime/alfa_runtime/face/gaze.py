@@ -11,7 +11,6 @@ from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.face.finder import FaceFinder
 from alfa_runtime.face.pose import head_pose
-from alfa_runtime.face.steady import SHUT
 from alfa_runtime.face.tracker import FaceTracker, Track
 from alfa_runtime.files import PathLike
 from alfa_runtime.frames import Colour, as_bgr
@@ -117,8 +116,8 @@ class FaceGaze:
         angles, origin = to_angles(patch.direction_of(answer)), patch.origin
         # An imported model knows nothing of blinks, and the landmarks see the eyes less sharply.
         closure = lids[0].item() if lids else sighting.shut
-        if self._smooth:
-            angles, origin = track.steady(angles, origin, closure, self._time_s)
+        steady = track.steady(angles, origin, closure, self._time_s)
+        angles, origin = steady if self._smooth else (angles, origin)
         direction, (pitch, yaw) = to_direction(angles), angles.tolist()
         landmarks, (x, y), side = (
             sighting.landmarks.copy(),
@@ -138,5 +137,5 @@ class FaceGaze:
             landmarks=landmarks,
             track_id=track.number,
             confidence=sighting.confidence,
-            blinking=closure > SHUT,
+            blinking=track.steady.blinking,
         )

@@ -15,7 +15,7 @@ from alfa_runtime.arrays import Array
 _LEAST_CUTOFF_HZ = 0.1
 _DRIFT_CUTOFF_HZ = 3.0
 _NOISE_CUTOFF_HZ = 0.2
-_OPENING = 2.0
+_OPENING = 2.4
 """The drift, over the noise, at which the cutoff has risen by 1 Hz."""
 _POWER = 6
 
@@ -43,8 +43,8 @@ class OneEuro:
         drift = self.drift + share_at(_DRIFT_CUTOFF_HZ) * (change - self.drift)
         opening = (math.hypot(*drift) / self.noise / _OPENING) ** _POWER
         share = max(share_at(_LEAST_CUTOFF_HZ + opening), self.share / (1 + self.share))
-        # A jump is no noise, and so counts for little more than noise would.
-        step = min(math.hypot(*change), 2 * self.noise)
+        # Neither a jump nor the lag behind a pursuit may count for much more than noise.
+        step = min(math.hypot(*change), 2 * self.noise, 2 * math.hypot(*(change - drift)))
         noise = float(
             np.clip(
                 self.noise + share_at(_NOISE_CUTOFF_HZ) * (step - self.noise), *self.noise_range

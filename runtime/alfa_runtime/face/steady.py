@@ -11,8 +11,10 @@ SHUT, SURELY_SHUT = 0.5, 0.7
 
 _BEFORE_BLINK_S, _AFTER_BLINK_S = 0.05, 0.15
 """The lids move for this long before the eyes count as shut, and for this long after."""
-_LONGEST_BLINK_S = 0.6
-"""After that, only eyes that are surely shut hold the gaze."""
+_RISE = 0.2
+"""Some eyes never read as shut, so a rise of the closure by this much is a blink too."""
+_USUAL_BLINK_S, _LONGEST_BLINK_S = 0.2, 0.6
+"""After the first, only eyes that are shut hold the gaze; after the second, surely shut."""
 _ANGLE_NOISE, _ORIGIN_NOISE_MM = (math.radians(0.3), math.radians(2.5)), (0.5, 6)
 
 
@@ -20,6 +22,7 @@ class Steady:
     def __init__(self) -> None:
         self._past: deque[tuple[float, OneEuro, OneEuro]] = deque(maxlen=32)
         """When, the angles and the origin, for the last frames with open eyes."""
+        self.blinking, self._usual_closure = False, 0.0
         self._time_s, self._dipped = math.inf, False
         self._began_s, self._shut_s = math.inf, -math.inf
         """When this blink began, and when it last held the gaze."""
@@ -33,6 +36,7 @@ class Steady:
             self._past.clear()
             self._past.append((time_s, turn, place))
             self._began_s, self._shut_s = math.inf, -math.inf
+            self.blinking, self._usual_closure = closure > SHUT, closure
         elif not self._blinks(closure, time_s) and not self._dips(angles):
             (_, turn, place), elapsed_s = self._past[-1], time_s - self._time_s
             self._past.append(
@@ -53,13 +57,14 @@ class Steady:
         return self._dipped and not before
 
     def _blinks(self, closure: float, time_s: float) -> bool:
-        if closure <= SHUT:
-            self._began_s = math.inf
-            return time_s - self._shut_s < _AFTER_BLINK_S
-        self._began_s = min(self._began_s, time_s)
-        if time_s - self._began_s > _LONGEST_BLINK_S and closure <= SURELY_SHUT:
-            return False
-        while len(self._past) > 1 and self._past[-1][0] > self._began_s - _BEFORE_BLINK_S:
-            self._past.pop()
-        self._shut_s = time_s
-        return True
+        lasted_s, least = time_s - self._began_s, min(SHUT, self._usual_closure + _RISE)
+        if lasted_s > _USUAL_BLINK_S:
+            least = SURELY_SHUT if lasted_s > _LONGEST_BLINK_S else SHUT
+        self.blinking = closure > min(least, SHUT)
+        if not self.blinking and time_s - self._shut_s >= _AFTER_BLINK_S:
+            self._began_s, self._usual_closure = math.inf, closure
+        if closure > least:
+            self._began_s, self._shut_s = min(self._began_s, time_s), time_s
+            while len(self._past) > 1 and self._past[-1][0] > self._began_s - _BEFORE_BLINK_S:
+                self._past.pop()
+        return time_s - self._shut_s < _AFTER_BLINK_S
