@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -162,6 +163,7 @@ def test_the_step_that_is_timed_as_a_torch_graph_gives_the_models_answers(ego_mo
 def test_a_fitting_step_keeps_to_its_device(personalizer, monkeypatch, loss):
     """A tensor that was left on the CPU cannot meet one on the meta device."""
     monkeypatch.setattr(fit, "best_device", lambda: torch.device("meta"))
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # That device has none.
     network = fit.Fitter(personalizer.model, UNLABELLED).network
     patches = torch.zeros(2, 96, 192, 3, dtype=torch.uint8, device="meta")
     loss(network, patches, torch.zeros(2, 2, device="meta")).backward()

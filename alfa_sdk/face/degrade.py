@@ -69,7 +69,7 @@ def twins(image: Image, rng: Generator) -> Image:
         moved = cv2.warpAffine(
             image, move, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
         )
-        grain = rng.standard_normal((int(height / cell), int(width / cell), 4), np.float32)
+        grain: Array = rng.standard_normal((int(height / cell), int(width / cell), 4), np.float32)
         grain = cv2.resize(0.8 * grain[..., :1] + 0.6 * grain[..., 1:], (width, height))
         frames.append(cv2.add(moved, noise * grain, dtype=cv2.CV_8U))
     return np.stack(frames)

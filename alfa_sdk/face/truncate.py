@@ -24,7 +24,8 @@ _DAMPING = 0.01
 def truncated(teacher: GazeNet, rank: int, samples: Array) -> GazeNet:
     """A copy, with those layers factored that it makes smaller. `samples` are usual patches."""
     student = deepcopy(teacher)
-    layers, norms = (layers_of(student, kind).values() for kind in (nn.Conv2d, nn.BatchNorm2d))
+    layers = layers_of(student, nn.Conv2d).values()
+    norms = layers_of(student, nn.BatchNorm2d).values()
     moments = _moments(student, samples)
     for layer, norm in zip(progress_bar(layers, "factoring"), norms, strict=True):
         sums, sway = moments[layer]
