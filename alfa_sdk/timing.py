@@ -35,12 +35,10 @@ def graph_figures(
     picture: Array,
     baseline_on: Callable[[torch.device], Job],
 ) -> Figures:
-    """`network` as a torch CUDA graph in fp16, against its baseline on that GPU; or no figures.
+    """`network` as a torch CUDA graph in fp16, against its baseline on that GPU.
 
     They are of no backend of the runtime, and their names say so.
     """
-    if not torch.cuda.is_available():
-        return {}
     device, held = best_device(), torch.cuda.memory_allocated()
     halve(network, half)
     torch.cuda.empty_cache()

@@ -10,6 +10,7 @@ are scored. The fits with labels take the five photos of `calibration`.
 import json
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from alfa_sdk import Personalizer
 from alfa_sdk.face.evaluate import labelled_photos
 from alfa_sdk.face.model import answers
 from alfa_sdk.face.patches import faces_of
-from alfa_sdk.face.unlabelled import FLIP_YAW
+from alfa_sdk.face.unlabelled import both_ways
 
 FITTED, SECOND_SEAT = 5, 15
 
@@ -61,8 +62,8 @@ def measure(personalizer, folder):
     parts["its correction"] = nobody | {CORRECTION: whole.tensors[CORRECTION]}
     profiles |= {f"  only {name}": replace(whole, tensors=each) for name, each in parts.items()}
 
-    plain = answers(model.network, patches)
-    averaged = (plain + answers(model.network, patches[:, :, ::-1].copy()) * FLIP_YAW) / 2
+    plain, mirrored = both_ways(partial(answers, model.network), patches)
+    averaged = (plain + mirrored) / 2
     results = {
         "no fit": plain,
         "mean with the mirror image": averaged,

@@ -32,8 +32,10 @@ def step_speedup(bundle: PathLike, backend: str) -> Figures:
         release = _Release(EgoConfig(encoder=config.encoder)).eval().to(device)
         return partial(step, Eager(release, release.start()), view)
 
-    own = new_network(config)
-    graph = graph_figures(own, half_layers(own), own.start(), view, eager)
+    graph: Figures = {}
+    if torch.cuda.is_available():
+        own = new_network(config)
+        graph = graph_figures(own, half_layers(own), own.start(), view, eager)
     jobs: dict[str, Job] = {
         "network_ms": partial(step, network, view),
         "baseline_ms": eager(device),

@@ -38,8 +38,10 @@ def network_speedup(bundle: PathLike, backend: str, model: FaceModel) -> Figures
         pixels = np.random.default_rng(0).standard_normal((3, *size), np.float32)
         return partial(Eager(_Dense().eval().to(device), {}), pixels)
 
-    own = multiply_out(deepcopy(model.network), all_layers=False)
-    graph = graph_figures(own, half_layers(own), {}, patch, eager)
+    graph: Figures = {}
+    if torch.cuda.is_available():
+        own = multiply_out(deepcopy(model.network), all_layers=False)
+        graph = graph_figures(own, half_layers(own), {}, patch, eager)
     times = median_ms(
         {
             "network_ms": partial(network, patch),

@@ -18,8 +18,7 @@ from alfa_sdk.face.onscreen import likely_offset
 
 UNLABELLED = FitSettings(steps=20, batch=5, learning_rate=1e-5)
 
-FLIP_YAW = np.array([1, -1], np.float32)
-
+_FLIP_YAW = np.array([1, -1], np.float32)
 _VIEWS = 3
 
 Answerer = Callable[[Array], Array]
@@ -31,7 +30,7 @@ def symmetry_loss(network: nn.Module, patches: Tensor, anchors: Tensor, hold: fl
     Alone (`hold=0`) it is zero for a model that always answers "straight ahead".
     """
     plain, mirrored = network(torch.cat([patches, patches.flip(2)])).chunk(2)
-    mirrored = mirrored * mirrored.new_tensor(FLIP_YAW)
+    mirrored = mirrored * mirrored.new_tensor(_FLIP_YAW)
     drift = functional.l1_loss((plain + mirrored) / 2, anchors)
     return functional.l1_loss(plain, mirrored) + 2 * hold * drift
 
@@ -46,11 +45,11 @@ def fit_unlabelled(
     """The adapters make a photo's mirrored, turned and recoloured views agree, at the model's mean
     answer to them. Given a screen, the output correction then brings the gaze on to it."""
     patches, base = np.stack([face.image for face in faces]), partial(answers, model.network)
-    plain, mirrored = _both_ways(base, patches)
+    plain, mirrored = both_ways(base, patches)
     anchors = _mean_over_views(base, patches, (plain + mirrored) / 2)
     fitter = Fitter(model, settings)
     fitter.run(symmetry_loss, patches, anchors, progress)
-    fitted, fitted_mirrored = _both_ways(fitter.answers, patches)
+    fitted, fitted_mirrored = both_ways(fitter.answers, patches)
     before, after = mean_deg(plain, mirrored), mean_deg(fitted, fitted_mirrored)
     objection = unlabelled_objection(anchors, (fitted + fitted_mirrored) / 2, before, after)
 
@@ -75,9 +74,9 @@ def unlabelled_objection(anchors: Array, fitted: Array, before: float, after: fl
     return None
 
 
-def _both_ways(answer: Answerer, patches: Array) -> tuple[Array, Array]:
+def both_ways(answer: Answerer, patches: Array) -> tuple[Array, Array]:
     """The answers to the patches and, turned back, to their mirror images."""
-    return answer(patches), answer(patches[:, :, ::-1].copy()) * FLIP_YAW
+    return answer(patches), answer(patches[:, :, ::-1].copy()) * _FLIP_YAW
 
 
 def _mean_over_views(answer: Answerer, patches: Array, first: Array) -> Array:
@@ -85,5 +84,5 @@ def _mean_over_views(answer: Answerer, patches: Array, first: Array) -> Array:
     rng, apart = np.random.default_rng(0), np.zeros_like(first)
     for _ in range(_VIEWS):
         views, turned = jittered(patches, first, rng)
-        apart += np.mean(_both_ways(answer, views), 0) - turned
+        apart += np.mean(both_ways(answer, views), 0) - turned
     return first + apart / (1 + _VIEWS)
