@@ -15,6 +15,9 @@ def render(
     benchmark: Annotated[
         bool, typer.Option("--benchmark", help="People at screens, to test on.")
     ] = False,
+    turning: Annotated[
+        bool, typer.Option("--turning", help="A benchmark with glasses, and heads that turn.")
+    ] = False,
 ) -> None:
     """Render labelled faces to train on. Run it again to resume."""
     try:
@@ -23,10 +26,10 @@ def render(
     except ModuleNotFoundError as error:
         raise AlfaError(f"rendering needs {error.name}. Run: pip install '.[render]'") from error
 
-    if benchmark:
+    if benchmark or turning:
         if any(out.glob("*")):
             raise AlfaError(f"{out} is in use. Give a new or empty folder.")
-        write_benchmark(out, seed, people := people or PEOPLE)
+        write_benchmark(out, seed, people := people or PEOPLE, turning)
     else:
         render_dataset(out, people := people or 9000, seed)
     print(f"{out} holds the pictures of {people} people.")

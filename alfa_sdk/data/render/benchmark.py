@@ -35,20 +35,23 @@ _LIGHTS = {
 }
 
 
-def write_benchmark(folder: Path, seed: int = 0, people: int = PEOPLE) -> None:
+def write_benchmark(
+    folder: Path, seed: int = 0, people: int = PEOPLE, turning: bool = False
+) -> None:
     """A folder for each person. `calibration` has five dots. `test` has forty at random, of which
-    the later half are from another seat."""
+    the later half are from another seat. With `turning`, all wear glasses and turn their heads
+    to each dot."""
     renderer = Renderer(HeadMesh(), FRAME)
     for number in progress_bar(range(people), "rendering"):
-        _write_person(renderer, folder / f"{number:02}", seed, number)
+        _write_person(renderer, folder / f"{number:02}", seed, number, turning)
 
 
-def _write_person(renderer: Renderer, folder: Path, seed: int, number: int) -> None:
+def _write_person(renderer: Renderer, folder: Path, seed: int, number: int, turning: bool) -> None:
     rng = np.random.default_rng([seed, number, _STREAM])
     # Every skin meets every device, and each of those meets glasses.
     skin, turn = number % 3, number // 3
     place, light = list(DEVICES)[(skin + turn) % 3], list(_LIGHTS)[number % len(_LIGHTS)]
-    glasses = number % 15 in (0, 4, 8, 10, 12)
+    glasses = turning or number % 15 in (0, 4, 8, 10, 12)
     person = next(
         each
         for each in (Person.random(renderer.mesh, rng) for _ in count())
@@ -59,7 +62,9 @@ def _write_person(renderer: Renderer, folder: Path, seed: int, number: int) -> N
 
     dots = rng.uniform(0.03, 0.97, (_SEATS, _DOTS_A_SEAT, 2)).round(4)
     seats = np.r_[FIVE_DOTS, dots[0]], *dots[1:]
-    poses = chain(*(sitting(device, rng, each, rng.uniform(*device.reach_mm)) for each in seats))
+    poses = chain(
+        *(sitting(device, rng, each, rng.uniform(*device.reach_mm), turning) for each in seats)
+    )
     frames = (
         sensor(renderer.draw(person, room, pose, device.camera.matrix).image, rng) for pose in poses
     )

@@ -26,8 +26,10 @@ _STRIP_COLUMNS = 20
 class EyeAnatomy:
     """One person's eyes. Lengths are in millimetres, lid travel in millimetres a radian.
 
-    The opening is 9.7 mm high when looking ahead and 6.4 mm when looking 40 degrees down, along
-    the line of sight (Read et al., Optometry and Vision Science 83, 2006).
+    The opening narrows by a third from looking ahead to looking 40 degrees down (Read et al.,
+    Optometry and Vision Science 83, 2006). The gaps and the corners are set so that the teachers
+    read a render that looks into the lens as they read a real face that does. A millimetre of
+    `corner_drop` is worth five degrees of pitch.
     """
 
     scale: float
@@ -65,11 +67,11 @@ class EyeAnatomy:
             iris_radius=rng.normal(5.8, 0.3),
             offset=rng.normal((0, -0.7, 0), (0.4, 0.3, 0.7)),
             kappa=np.radians(rng.normal((-1, 4), (1, 1.3))),
-            upper_gap=np.clip(rng.normal(4.1 - 1.2 * age, 0.9), 1.5, 6),
-            lower_gap=np.clip(rng.normal(4.9, 0.8), 3, 7),
+            upper_gap=np.clip(rng.normal(4.9 - 1.2 * age, 0.85), 2, 6.5),
+            lower_gap=np.clip(rng.normal(5.9, 0.7), 4, 7.5),
             upper_travel=rng.uniform(8.3, 12),
             lower_travel=rng.uniform(3.5, 6.5),
-            corner_drop=rng.normal((1.3, 1 + 1.2 * age), (0.5, 0.8)),
+            corner_drop=rng.normal((2, 1.9 + 0.8 * age), (0.4, 0.65)),
             corner_travel=rng.uniform((0, 0.8), (1.2, 3)),
             peaks=rng.normal((0.9, 1.2), 0.14),
             fullness=rng.uniform((0.6, 0.7), (1.1, 1.3)),

@@ -9,9 +9,8 @@ from alfa_runtime.angles import to_direction, unit
 from alfa_sdk.data.render.person import Person
 from alfa_sdk.data.render.renderer import Renderer
 from alfa_sdk.data.render.shot import Pose, Room, head_rotation, random_expression
-from alfa_sdk.data.renders import PORTRAIT_PX, Portrait
+from alfa_sdk.data.renders import PICTURES_A_PERSON, PORTRAIT_PX, Portrait
 
-PICTURES_A_PERSON = 5
 _PIXELS_A_MM = 1.7
 
 

@@ -48,13 +48,16 @@ DEVICES = {
 }
 
 
-def sitting(device: Device, rng: Generator, dots: Array, distance_mm: float) -> Iterator[Pose]:
-    """A pose for each of (n, 2) dots, in one seat. The head drifts, and turns a little to each."""
+def sitting(
+    device: Device, rng: Generator, dots: Array, distance_mm: float, turning: bool = False
+) -> Iterator[Pose]:
+    """A pose for each of (n, 2) dots, in one seat. The head drifts, and turns a little of the way
+    to each or, if `turning`, most of it."""
     screen = device.screen
     seat = screen.to_camera(np.array([0.5, device.eye_level]))
     seat += distance_mm * np.array([rng.normal(0, 0.05), rng.normal(0, 0.04), 1])
     facing = to_angles(screen.to_camera(np.array([0.5, 0.2])) - seat) + rng.normal(0, (0.1, 0.05))
-    share = rng.uniform(0, 0.3)
+    share = rng.uniform(0.6, 1) if turning else rng.uniform(0, 0.3)
     for dot in dots:
         position, target = seat + rng.normal(0, (8, 5, 12)), screen.to_camera(dot)
         pitch, yaw = (
