@@ -28,9 +28,9 @@ lint: .venv/.installed-dev
 examples/web/node_modules: examples/web/package-lock.json
 	if command -v npm >/dev/null; then npm ci --silent --ignore-scripts --prefix examples/web; fi
 
-# A device: the runtime alone. OpenCV 4 lets the tests run the detector of macOS and Arm too.
+# A device: the runtime alone.
 .venv-runtime/.installed: runtime/pyproject.toml $(RUNTIME_FILES)
 	$(PYTHON) -m venv --clear .venv-runtime
-	.venv-runtime/bin/python $(INSTALL) './runtime[cpu]' 'opencv-python-headless<5'
+	.venv-runtime/bin/python $(INSTALL) './runtime[cpu]'
 	rm -rf runtime/build
 	touch $@

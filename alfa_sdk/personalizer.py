@@ -27,7 +27,7 @@ class Personalizer:
     def __init__(self, model: PathLike | None = None, *, progress: bool = False) -> None:
         """With no `model`, the face model in the package. `progress` shows bars on a terminal."""
         self.model = load_model(model)
-        self._progress = progress
+        self._path, self._progress = model, progress
 
     def fit(
         self,
@@ -83,6 +83,8 @@ class Personalizer:
 
         int8 is calibrated on rendered pictures, and on those of `calibration`: photos or a video,
         which are not stored.
+
+        A profile of an earlier release's embedded model is exported with that model.
         """
         # The exporter's libraries are slow to load, and a fit does not need them.
         from alfa_export.engines import build_engines
@@ -94,11 +96,14 @@ class Personalizer:
         out, plan = Path(folder), Plan.of(target, precision)
         person = None if profile is None else Profile.load(profile)
         others_in(out)  # An occupied place is refused before the work, not after it.
-        if isinstance(self.model, EgoModel):
+        model = self.model
+        if self._path is None and person and person.model_hash != model.hash:
+            model = load_model(None, person)
+        if isinstance(model, EgoModel):
             video = None if calibration is None else _path(calibration)
-            manifest = ego.export_model(self.model, out, person, plan, video)
+            manifest = ego.export_model(model, out, person, plan, video)
         else:
-            manifest = face.export_model(self.model, out, person, plan, calibration)
+            manifest = face.export_model(model, out, person, plan, calibration)
         if target == "tensorrt":
             build_engines(out)
         return manifest

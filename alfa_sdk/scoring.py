@@ -52,7 +52,7 @@ def score_on(model: Path | None, data: Path, choices: Choices) -> Mapping[str, o
     from alfa_sdk.face.model import answers
     from alfa_sdk.models import load_model
 
-    opened = load_model(model)
+    opened = load_model(model, profile)
     if isinstance(opened, EgoModel):
         return _ego(paced(opened.personalised(profile)), opened.config.view, data, choices)
     if folders := _face_folders(data, choices):

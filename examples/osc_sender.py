@@ -26,9 +26,9 @@ def ray(origin_mm: np.ndarray, direction: np.ndarray) -> list[float]:
 
 
 def of_faces(faces: list[Face]) -> Messages:
-    if not faces:
+    user = min(faces, key=lambda face: face.origin[2], default=None)  # The nearest.
+    if user is None or not user.eyes_visible:
         return {"/alfa/tracked": [0]}
-    user = min(faces, key=lambda face: face.origin[2])  # The nearest.
     messages = {"/alfa/tracked": [1], "/alfa/blinking": [int(user.blinking)]}
     messages["/alfa/ray"] = ray(user.origin, user.direction)
     if user.screen_point:

@@ -6,11 +6,15 @@ import cv2
 import numpy as np
 import pytest
 
+from alfa_runtime.angles import unit
+from alfa_runtime.face.finder import FaceFinder
+from alfa_runtime.face.pose import head_pose
 from alfa_runtime.sources import read_photo
 from alfa_sdk import Personalizer
 from alfa_sdk.cli import main
 from alfa_sdk.data.ego.discover import recordings_in
 from alfa_sdk.data.ego.simulation import write_simulation
+from alfa_sdk.data.renders import RealPortrait, Renders
 from alfa_sdk.ego.config import configured
 from alfa_sdk.ego.train import Recipe, train_ego
 from alfa_sdk.face import personalise
@@ -108,6 +112,39 @@ def brief(monkeypatch):
 @pytest.fixture
 def face():
     return read_photo(CALIBRATION / "02.jpg")
+
+
+@pytest.fixture
+def hidden_eyes(face):
+    """The same, in dark glasses."""
+    (found,), picture = FaceFinder()(face), face.copy()
+    left, right = found.landmarks[:4].reshape(2, 2, 2).mean(1).astype(int)
+    for eye in left, right:
+        cv2.circle(picture, eye.tolist(), int(0.42 * (right - left)[0]), (30, 25, 25), cv2.FILLED)
+    return picture
+
+
+@pytest.fixture
+def labelled_face():
+    """Stands in for a real face: a render with drawn eyes, which look into the lens."""
+    portrait = next(p for p in map(Renders.packaged().__getitem__, range(32)) if _is_frontal(p))
+    image, corners = portrait.image.copy(), portrait.landmarks[:4].reshape(2, 2, 2)
+    along, irises = np.linspace(0, 1, 9)[:, None], corners.mean(1)
+    lids = []
+    for (first, last), iris in zip(corners, irises, strict=True):
+        width = np.linalg.norm(last - first)
+        line, arch = first + along * (last - first), np.sin(np.pi * along) * (0, 0.25 * width)
+        lids.append([line - arch, line + arch])
+        outline = np.concatenate([line - arch, (line + arch)[::-1]]).round().astype(np.int32)
+        cv2.fillPoly(image, [outline], (255, 255, 255))
+        cv2.circle(image, iris.round().astype(int).tolist(), round(0.15 * width), (255, 0, 0), -1)
+    direction = -unit(head_pose(portrait.landmarks, portrait.lens).origin)
+    labels = portrait.camera, portrait.landmarks, direction, 0, np.array(lids), irises, False, 0
+    return RealPortrait(image, *labels)
+
+
+def _is_frontal(portrait):
+    return head_pose(portrait.landmarks, portrait.lens).rotation.trace() > 2.85
 
 
 @pytest.fixture

@@ -182,10 +182,10 @@ def test_bad_requests_are_refused(server, session):
         Server(session, urlsplit(server.url).port)
 
 
-def test_frames_of_no_use_are_told_apart(session, face, wall, two_faces, monkeypatch):
+def test_frames_of_no_use_are_told_apart(session, face, wall, two_faces, hidden_eyes, monkeypatch):
     session.camera = None
-    sights = [session.take("fit", 0, 0, frame) for frame in (wall, two_faces, face)]
-    assert sights == ["nobody", "several", "face"]
+    sights = [session.take("fit", 0, 0, frame) for frame in (wall, two_faces, hidden_eyes, face)]
+    assert sights == ["nobody", "several", "hidden", "face"]
     # No picture in the package has shut eyes.
     monkeypatch.setattr("alfa_sdk.face.personalise.closures", lambda *_: np.array([0.9]))
     assert session.take("fit", 0, 0, face) == "shut"

@@ -1,3 +1,4 @@
+import csv
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,7 +11,7 @@ from alfa_runtime import AlfaError, FaceGaze
 from alfa_runtime.angles import error_deg, to_direction
 from alfa_runtime.face.bundle import FaceBundle
 from alfa_sdk.data.faces.folder import labelled_photos
-from samples import CAMERA, SCREEN, TEST
+from samples import CAMERA, GEOMETRY, SCREEN, TEST
 
 
 @pytest.fixture
@@ -38,6 +39,48 @@ def test_nobody_there(tracker, face, wall):
     for empty in (wall, noise, wall[:1, :1], wall[:2], 0 * wall):
         assert len(tracker(face)) == 1
         assert tracker(empty) == []
+
+
+def test_hidden_eyes_give_no_gaze(bundle, face, hidden_eyes):
+    tracker = FaceGaze(bundle, camera=CAMERA, screen=SCREEN)
+    (before,), (during,), (after,) = map(tracker, (face, hidden_eyes, face))
+    assert [each.eyes_visible for each in (before, during, after)] == [True, False, True]
+    assert (during.screen_point, during.blinking) == (None, False)
+    assert (during.track_id, during.pitch, during.yaw) == (0, before.pitch, before.yaw)
+    assert after.screen_point == pytest.approx(before.screen_point, abs=0.03)
+
+
+def test_hidden_eyes_leave_a_row_with_no_gaze(alfa, bundle, hidden_eyes, tmp_path):
+    cv2.imwrite(tmp_path / "photo.png", hidden_eyes)
+    (row,) = csv.DictReader(alfa("run", bundle, tmp_path / "photo.png", *GEOMETRY).out.splitlines())
+    assert [row[name] for name in ("pitch_deg", "yaw_deg", "screen_x", "screen_y")] == [""] * 4
+    assert int(row["box_width"]) > 0
+
+
+def test_a_fit_leaves_out_hidden_eyes(personalizer, face, hidden_eyes, brief):
+    report = personalizer.fit([face, hidden_eyes]).report
+    assert report.left_out == {"photo 2": "the eyes are hidden"}
+    with pytest.raises(AlfaError, match="hidden in every photo"):
+        personalizer.fit([hidden_eyes])
+
+
+def test_a_part_of_a_face_is_no_face(tracker, face):
+    (whole,) = tracker(face)
+    x, y = whole.landmarks[9:11].mean(0).astype(int)
+    reach = int(whole.box[2] / 3)
+    mouth = face[y - reach : y + reach, x - reach : x + reach]
+    assert tracker(cv2.resize(mouth, (480, 480))) == []
+
+
+@pytest.mark.parametrize("roll_deg", [-35, 0, 35])
+@pytest.mark.parametrize("zoom", [0.4, 1, 2.2])
+def test_faces_are_found_small_large_and_tilted(tracker, face, zoom, roll_deg):
+    (plain,) = tracker(face)
+    move = cv2.getRotationMatrix2D(plain.landmarks.mean(0).tolist(), roll_deg, zoom)
+    tracker.reset()
+    (found,) = tracker(cv2.warpAffine(face, move, (640, 480), borderMode=cv2.BORDER_REPLICATE))
+    expected = plain.landmarks[:4] @ move[:, :2].T + move[:, 2]
+    np.testing.assert_allclose(found.landmarks[:4], expected, atol=0.025 * found.box[3])
 
 
 def test_faces_keep_their_numbers_as_they_move(tracker, two_faces):

@@ -1,7 +1,8 @@
 """Files of each format version, as they were saved. They must open, whole, in every release.
 
 The models are as small as their formats allow, and know nothing of gaze. The face bundle's
-landmark graph is a stand-in, which answers with the mean face.
+landmark graph is a stand-in, which answers with the mean face. `embedded.alfa` is the demo's
+person on that release's embedded model, and `embedded.txt` is what that release made of it.
 """
 
 from pathlib import Path
@@ -9,11 +10,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from alfa_runtime import EgoGaze, FaceGaze, Profile
+from alfa_runtime import AlfaError, EgoGaze, FaceGaze, Profile
+from alfa_runtime.angles import error_deg
 from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.sources import photos_in, read_photo
 from alfa_sdk.ego.model import paced
 from alfa_sdk.face.model import answers
 from alfa_sdk.models import load_model
+from samples import CAMERA, TEST
 
 VERSIONS = sorted((Path(__file__).parent / "formats").iterdir())
 
@@ -62,3 +66,15 @@ def test_a_face_bundle_streams_and_switches_profile(folder, face):
         tracker.reset()
         yaws += [found.yaw for found in tracker(face)]
     assert yaws[0] == yaws[2] != yaws[1]
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_profile_of_an_earlier_embedded_model(folder, personalizer, bundle, tmp_path):
+    personalizer.export(tmp_path, profile=folder / "embedded.alfa")
+    tracker, found = FaceGaze(tmp_path, camera=CAMERA), []
+    for path in photos_in(TEST):
+        tracker.reset()
+        found += [(face.pitch, face.yaw) for face in tracker(read_photo(path))]
+    assert error_deg(np.array(found), np.loadtxt(folder / "embedded.txt")).mean() < 0.5
+    with pytest.raises(AlfaError, match="alfa export --profile"):
+        FaceGaze(bundle).use_profile(folder / "embedded.alfa")

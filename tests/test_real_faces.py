@@ -1,6 +1,7 @@
 """The product's promises, on real recordings. They are for checking, and tune nothing."""
 
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from alfa_runtime import FaceGaze, Screen
 from alfa_runtime.angles import error_deg, to_angles
 from alfa_runtime.sources import open_source
 from alfa_sdk.data.faces.folder import labelled_photos
+from alfa_sdk.data.photos import gather
 from alfa_sdk.face.evaluate import bundle_rays, score
 from samples import REAL
 
@@ -48,3 +50,18 @@ def test_a_group_is_followed(bundle):
     # She is in view throughout, and looks up at the man on the image's right.
     pitch, yaw = np.median([(f.pitch, f.yaw) for f in faces if f.track_id == longest], axis=0)
     assert pitch > 0 > yaw
+
+
+def test_no_mouth_in_the_group_is_taken_for_a_face(bundle):
+    tracker = FaceGaze(bundle)
+    for frame in open_source(REAL / "faces" / "photos" / "group.mp4").frames:
+        for face, other in permutations(tracker(frame.image, frame.time_s), 2):
+            mouth = other.landmarks[9:11].mean(0)
+            assert np.linalg.norm(face.landmarks.mean(0) - mouth) > 0.25 * other.box[2]
+
+
+def test_people_who_look_into_the_lens_with_no_fit(bundle):
+    folder = REAL / "dev" / "portraits"
+    rays = bundle_rays(FaceGaze(bundle, camera=folder / "camera.json"), gather(folder))
+    origins, directions = np.array(list(rays)).swapaxes(0, 1)
+    assert error_deg(to_angles(directions), to_angles(-origins)).mean() <= 4.0

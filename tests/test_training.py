@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,13 +9,17 @@ from torch import nn
 
 from alfa_runtime import AlfaError
 from alfa_runtime.backends.session import Session
+from alfa_runtime.face.detect import SEARCH_PX
 from alfa_sdk import training
-from alfa_sdk.data.renders import ASSETS, shard_path
+from alfa_sdk.data.renders import ASSETS, Renders, shard_path, write_shard
 from alfa_sdk.ego.config import ENCODERS
 from alfa_sdk.ego.model import EgoModel
 from alfa_sdk.ego.pretrained import downloaded_encoder
+from alfa_sdk.face.embedded import NEWEST_LANDMARKS, landmark_graph
+from alfa_sdk.face.examples import landmark_example
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.training import Stage, checkpoints_for, train_stage
+from samples import CALIBRATION
 
 BRIEFLY = ("--steps", 6, "--batch", 2, "--no-imagenet")
 
@@ -24,6 +29,13 @@ def renders(tmp_path):
     for name in "ab":
         shutil.copy(ASSETS / "portraits.safetensors", shard_path(tmp_path, name))
     return tmp_path
+
+
+@pytest.fixture
+def real(labelled_face, tmp_path):
+    faces = [labelled_face, replace(labelled_face, at_lens=True)]
+    write_shard(shard_path(tmp_path / "real", "a"), faces)
+    return tmp_path / "real"
 
 
 def regression(checkpoints, stop_at=None):
@@ -117,7 +129,41 @@ def test_train_landmarks_makes_a_graph(alfa, renders):
     out = renders / "landmarks.onnx"
     assert alfa("train", "landmarks", renders, "--out", out, *BRIEFLY).status == 0
     points, flags = Session(out.read_bytes())(np.zeros((112, 112, 3), np.uint8))
-    assert (points.shape, flags.shape) == ((14, 2), (2,))
+    assert (points.shape, flags.shape) == ((14, 2), (3,))
+
+
+@pytest.mark.parametrize("version", [1, NEWEST_LANDMARKS])
+def test_landmark_training_goes_on_from_a_graph(alfa, renders, real, version):
+    start, out = renders / "start.onnx", renders / "landmarks.onnx"
+    start.write_bytes(landmark_graph(version))
+    options = "--real", real, "--start", start, "--learning-rate", 0
+    assert alfa("train", "landmarks", renders, "--out", out, *options, *BRIEFLY).status == 0
+    crop = landmark_example(Renders.packaged()[0], None)[0]
+    before, after = (Session(each.read_bytes())(crop) for each in (start, out))
+    np.testing.assert_allclose(after[0], before[0], atol=1e-3)
+    np.testing.assert_allclose(after[1][: len(before[1])], before[1], atol=1e-3)
+
+
+def test_train_detector_makes_a_graph(alfa, renders, real):
+    out = renders / "detector.onnx"
+    ran = alfa("train", "detector", renders, "--real", real, "--out", out, *BRIEFLY[:4])
+    assert "never saw" in ran.out
+    (guesses,) = Session(out.read_bytes())(np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
+    assert guesses.shape[1] == 5
+    assert (np.diff(guesses[:, 0]) <= 0).all()
+
+
+def test_train_face_says_that_it_saw_real_faces(alfa, renders, real):
+    out = renders / "model.safetensors"
+    assert alfa("train", "face", renders, "--real", real, "--out", out, *BRIEFLY).status == 0
+    assert "2 model-labelled real faces" in FaceModel.load(out).config.origin
+
+
+def test_real_faces_must_be_labelled_ones(alfa, renders):
+    for folder, cause in (CALIBRATION, "holds no labelled real"), (renders, "does not hold"):
+        ran = alfa("train", "face", renders, "--real", folder, "--out", renders / "model")
+        assert ran.refused(cause)
+        assert "label_faces.py" in ran.err
 
 
 def test_training_needs_renders(alfa, tmp_path):

@@ -10,14 +10,13 @@ import numpy as np
 
 from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Report, Screen
 from alfa_runtime.arrays import Image
-from alfa_runtime.face.finder import FaceFinder
 from alfa_sdk.calibrate.background import Exported
 from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.data.photos import Photo
 from alfa_sdk.face.evaluate import model_rays, score
 from alfa_sdk.face.model import FaceModel
-from alfa_sdk.face.patches import faces_of
-from alfa_sdk.face.personalise import eyes_shut
+from alfa_sdk.face.patches import faces_of, new_finder
+from alfa_sdk.face.personalise import eye_faults
 from alfa_sdk.personalizer import Personalizer
 
 DOTS = {
@@ -26,7 +25,7 @@ DOTS = {
 }
 FRAMES_PER_DOT = 4
 
-Sight = Literal["face", "nobody", "several", "shut"]
+Sight = Literal["face", "nobody", "several", "hidden", "shut"]
 
 
 class Session:
@@ -46,7 +45,7 @@ class Session:
         """Once the profile is saved: what was written, and what to do next."""
         self._exported, self._lock, self._ended = exported, Lock(), Event()
         self._frames: dict[str, dict[tuple[int, int], Photo]] = {}
-        self._finder, self._frame_size = FaceFinder(), (0, 0)
+        self._finder, self._frame_size = new_finder(self._model.config.landmarks), (0, 0)
         self._screen: Screen | None = None
         self._profile: Profile | None = None
         self._gaze: FaceGaze | None = None
@@ -74,7 +73,7 @@ class Session:
         ((_, faces),) = faces_of([photo], view, self.camera, finder=self._finder)
         if len(faces) != 1:
             return "several" if faces else "nobody"
-        return "shut" if eyes_shut(self._model, faces)[0] else "face"
+        return eye_faults(self._model, faces)[0] or "face"
 
     def take(self, dots: str, dot: int, number: int, frame: Image) -> Sight:
         """Keep a frame of a dot, if it is of use. Each has its own place, which bounds them."""
@@ -127,7 +126,8 @@ class Session:
             self._gaze = gaze
         if not (faces := self._gaze(frame, time_s)):
             return {"sight": "nobody"}
-        return {"sight": "face", "point": max(faces, key=lambda face: face.box[2]).screen_point}
+        user = max(faces, key=lambda face: face.box[2])
+        return {"sight": "face" if user.eyes_visible else "hidden", "point": user.screen_point}
 
     def save(self) -> str:
         self.closing = self.files.save(*self._fitted(), self._frame_size)

@@ -11,6 +11,8 @@ from alfa_sdk.cli.options import Seed
 app = new_app("Train a network. Run the same command again to resume.")
 
 Data = Annotated[Path, typer.Argument(help="A folder written by alfa render.")]
+Real = Annotated[Path | None, typer.Option(help="Real faces, from scripts/label_faces.py.")]
+Graph = Annotated[Path, typer.Option(help="The graph to write (.onnx).")]
 Steps = Annotated[int, typer.Option(min=6, help="Steps of the optimiser, in all.")]
 Batch = Annotated[int, typer.Option(min=2)]
 Rate = Annotated[float, typer.Option(min=0)]
@@ -21,6 +23,7 @@ ImageNet = Annotated[bool, typer.Option(help="Start from ImageNet weights, which
 def face(
     data: Annotated[Path, typer.Argument(help="A folder written by alfa render, or a data set.")],
     out: options.ModelOut,
+    real: Real = None,
     steps: Annotated[int | None, typer.Option(min=6, help="In all; else 7200 on renders.")] = None,
     epochs: Annotated[
         int | None, typer.Option(min=0, help="Data set: dense ones; else 50.")
@@ -31,7 +34,7 @@ def face(
     ] = None,
     batch: Annotated[
         int | None,
-        typer.Option(min=2, help="Faces a step; else 120, or on renders 24, each twice."),
+        typer.Option(min=2, help="Faces a step; else 120, or on renders 24 pairs."),
     ] = None,
     learning_rate: Annotated[
         float | None, typer.Option(min=0, help="Else 1e-4, or on renders 6e-4.")
@@ -43,11 +46,14 @@ def face(
 ) -> None:
     """Train the gaze network: dense, factored, then again."""
     from alfa_sdk.data.faces.discover import stored_in
+    from alfa_sdk.face.batches import Faces
     from alfa_sdk.face.pretrain import Schedule, error_on, held_out, pretrain
     from alfa_sdk.face.recipe import Recipe
     from alfa_sdk.face.train import train_gaze
 
     if people := stored_in(data, "train"):
+        if real:
+            raise AlfaError(f"--real goes with renders, and {data} is a data set. Leave it out.")
         chosen = dict(steps=steps, epochs=epochs, factored_epochs=factored_epochs, batch=batch)
         given: dict[str, Any] = {**chosen, "learning_rate": learning_rate}
         given = {name: value for name, value in given.items() if value is not None}
@@ -64,16 +70,17 @@ def face(
             f"epochs and --hold-out are for a data set, and {data} is none. Use --steps."
         )
     rate = 6e-4 if learning_rate is None else learning_rate
-    error = train_gaze(
-        data, out, Recipe(steps or 7200, batch or 24, rate, imagenet, seed), rank, start
-    )
+    recipe = Recipe(steps or 7200, batch or 24, rate, imagenet, seed)
+    error = train_gaze(Faces.open(data, real), out, recipe, rank, start)
     print(f"Wrote {out}. Its error on rendered people that it never saw is {error:.2f} deg.")
 
 
 @app.command()
 def landmarks(
     data: Data,
-    out: Annotated[Path, typer.Option(help="The graph to write (.onnx).")],
+    out: Graph,
+    real: Real = None,
+    start: Annotated[Path | None, typer.Option(help="A graph to train further.")] = None,
     steps: Steps = 4500,
     batch: Batch = 48,
     learning_rate: Rate = 1.5e-3,
@@ -81,11 +88,33 @@ def landmarks(
     seed: Seed = 0,
 ) -> None:
     """Train the runtime's landmark network."""
+    from alfa_sdk.face.batches import Faces
     from alfa_sdk.face.recipe import Recipe
     from alfa_sdk.face.train_landmarks import train_landmarks
 
-    error = train_landmarks(data, out, Recipe(steps, batch, learning_rate, imagenet, seed))
+    recipe = Recipe(steps, batch, learning_rate, imagenet and not start, seed)
+    error = train_landmarks(Faces.open(data, real), out, recipe, start)
     print(f"Wrote {out}. On rendered people that it never saw, eye corners are {error:.2f} px off.")
+
+
+@app.command()
+def detector(
+    data: Data,
+    out: Graph,
+    real: Real = None,
+    steps: Steps = 9000,
+    batch: Batch = 32,
+    learning_rate: Rate = 5e-3,
+    seed: Seed = 0,
+) -> None:
+    """Train the runtime's face detector."""
+    from alfa_sdk.face.batches import Faces
+    from alfa_sdk.face.recipe import Recipe
+    from alfa_sdk.face.train_detector import train_detector
+
+    recipe = Recipe(steps, batch, learning_rate, False, seed)
+    share = train_detector(Faces.open(data, real), out, recipe)
+    print(f"Wrote {out}. It finds {share:.1%} of the rendered faces that it never saw.")
 
 
 @app.command()

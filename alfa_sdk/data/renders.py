@@ -1,9 +1,12 @@
-"""A folder of rendered portraits on disk, in shards that never share a person."""
+"""Folders of labelled portraits on disk, rendered or real, in shards that never share a person."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
+from typing import ClassVar, Generic, Self, TypeVar
 
 import cv2
 import numpy as np
@@ -11,13 +14,15 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from alfa_runtime.arrays import Array, Image
+from alfa_runtime.camera import Camera
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.steady import SHUT
 from alfa_runtime.files import write_file
 
 ASSETS = Path(str(files("alfa_sdk") / "assets"))
 PORTRAIT_PX = 416
-_LABELS = ("camera", "landmarks", "direction", "closure")
+PICTURES_A_PERSON = 5
+"""Of a rendered person. They follow one another in a shard."""
 
 
 @dataclass(frozen=True)
@@ -36,39 +41,99 @@ class Portrait:
     def blinking(self) -> bool:
         return self.closure > SHUT
 
+    @property
+    def lens(self) -> Camera:
+        (fx, _, cx), (_, fy, cy), _ = self.camera
+        height, width = self.image.shape[:2]
+        return Camera(fx=fx, fy=fy, cx=cx, cy=cy, width=width, height=height)
+
+
+@dataclass(frozen=True)
+class RealPortrait(Portrait):
+    """A photo, model-labelled by `scripts/label_faces.py`. A label that is not known is NaN."""
+
+    lids: Array
+    """(2 eyes, 2 lids, points, 2) pixels. Eyes and points run from the image's left, and the upper
+    lid is first. Without them, the landmarks only say roughly where the face is."""
+    irises: Array
+    """(2, 2) pixels: their centres."""
+    at_lens: bool
+    """Whether they look into the lens, which makes `direction` exact."""
+    covered: float
+    """1 if something hides the eyes, and 0 if nothing does."""
+
+
+Kind = TypeVar("Kind", bound=Portrait)
+
+
+def is_held_out(photo: Path) -> bool:
+    """A tenth of any folder of real faces, picked by name, is never trained on."""
+    return zlib.crc32(photo.name.encode()) % 10 == 0
+
 
 def shard_path(folder: Path, name: str) -> Path:
     return folder / f"portraits-{name}.safetensors"
 
 
-def _shards(folder: Path) -> list[Path]:
+def shards_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("portraits-*.safetensors"))
+
+
+def _label_names(kind: type[Portrait]) -> list[str]:
+    return [field.name for field in fields(kind) if field.name != "image"]
 
 
 def write_shard(path: Path, portraits: Sequence[Portrait]) -> None:
     jpegs = [
         cv2.imencode(".jpg", each.image, [cv2.IMWRITE_JPEG_QUALITY, 93])[1] for each in portraits
     ]
-    tensors = {name: np.array([getattr(each, name) for each in portraits]) for name in _LABELS}
+    names = _label_names(type(portraits[0]))
+    tensors = {name: np.array([getattr(each, name) for each in portraits]) for name in names}
     tensors["jpeg"] = np.concatenate(jpegs)
     tensors["offsets"] = np.cumsum([0, *map(len, jpegs)])
     write_file(path, save(tensors))
 
 
-class Renders:
+class Portraits(Generic[Kind]):
     """The portraits of some shards. Labels are in memory; pictures are read when asked for."""
+
+    KIND: type[Kind]
+    CALLED: ClassVar[str]
+    CURE: ClassVar[str]
 
     def __init__(self, shards: Sequence[Path]) -> None:
         self._shards = [safe_open(path, "np") for path in shards]
-        self._labels = [
-            {name: shard.get_tensor(name) for name in (*_LABELS, "offsets")}
-            for shard in self._shards
-        ]
+        names = _label_names(self.KIND)
+        for path, shard in zip(shards, self._shards, strict=True):
+            if set(shard.keys()) != {*names, "jpeg", "offsets"}:
+                raise AlfaError(f"{path} does not hold {self.CALLED}. {self.CURE} another folder")
+        self.labels = {
+            name: np.concatenate([shard.get_tensor(name) for shard in self._shards] or [[]])
+            for name in names
+        }
+        """Each field of a portrait but its picture, for all of them."""
+        offsets = [shard.get_tensor("offsets").tolist() for shard in self._shards]
         self._places = [
-            (shard, row)
-            for shard, labels in enumerate(self._labels)
-            for row in range(len(labels["camera"]))
+            (shard, slice(start, end))
+            for shard, each in zip(self._shards, offsets, strict=True)
+            for start, end in pairwise(each)
         ]
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        return cls(shards_in(folder))
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: int) -> Kind:
+        shard, span = self._places[index]
+        image = np.asarray(cv2.imdecode(shard.get_slice("jpeg")[span], cv2.IMREAD_COLOR))
+        return self.KIND(image, **{name: each[index] for name, each in self.labels.items()})
+
+
+class Renders(Portraits[Portrait]):
+    KIND, CALLED, CURE = Portrait, "rendered faces", "Make them with: alfa render --out"
 
     @classmethod
     def packaged(cls) -> "Renders":
@@ -76,26 +141,23 @@ class Renders:
         return cls([ASSETS / "portraits.safetensors"])
 
     @classmethod
-    def in_folder(cls, folder: Path) -> "Renders":
-        return cls(_shards(folder))
-
-    @classmethod
     def split(cls, folder: Path) -> tuple["Renders", "Renders"]:
         """The training and the validation set. Validation is the first shard of every fifty."""
-        shards = _shards(folder)
+        shards = shards_in(folder)
         if len(shards) < 2:
             raise AlfaError(
-                f"{folder} holds {len(shards)} shards of rendered faces, and training needs two. "
-                f"Make them with: alfa render --out {folder}"
+                f"{folder} holds {len(shards)} shards of {cls.CALLED}, and training needs two. "
+                f"{cls.CURE} {folder}"
             )
         return cls([path for index, path in enumerate(shards) if index % 50]), cls(shards[::50])
 
-    def __len__(self) -> int:
-        return len(self._places)
 
-    def __getitem__(self, index: int) -> Portrait:
-        shard, row = self._places[index]
-        labels = self._labels[shard]
-        start, end = labels["offsets"][row : row + 2].tolist()
-        image = cv2.imdecode(self._shards[shard].get_slice("jpeg")[start:end], cv2.IMREAD_COLOR)
-        return Portrait(np.asarray(image), **{name: labels[name][row] for name in _LABELS})
+class RealFaces(Portraits[RealPortrait]):
+    KIND, CALLED = RealPortrait, "labelled real faces"
+    CURE = "Label a folder of photos with the project's scripts/label_faces.py --out"
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        if not (shards := shards_in(folder)):
+            raise AlfaError(f"{folder} holds no {cls.CALLED}. {cls.CURE} {folder}")
+        return cls(shards)

@@ -14,7 +14,7 @@ from alfa_sdk.data.photos import Photo
 from alfa_sdk.explain import pictures
 from alfa_sdk.explain.inside import Attention, look_inside
 from alfa_sdk.face.model import FaceModel, answers
-from alfa_sdk.face.patches import faces_of, only_face
+from alfa_sdk.face.patches import faces_of, only_face, shared_finder
 from alfa_sdk.models import load_model
 
 PAPER_LAYERS = "conv1", "layer3.0.conv1", "layer3.0.conv2"
@@ -33,12 +33,15 @@ def explanation(
             f"{profile.name} is an ego profile, and these pictures are of a face. Give a face "
             "model's profile."
         )
-    if not isinstance(base := load_model(model), FaceModel):
+    if not isinstance(base := load_model(model, profile), FaceModel):
         raise AlfaError(
             f"{model} is an ego model, and these pictures are of a face. Give a face model."
         )
     person, view = base.person(profile), base.config.normalisation
-    patch = only_face(*next(faces_of([Photo(str(photo), photo)], view, camera))).patch
+    finder = shared_finder(base.config.landmarks)
+    patch = only_face(
+        *next(faces_of([Photo(str(photo), photo)], view, camera, finder=finder))
+    ).patch
     inside = look_inside(base.network, person, patch.image)
     if unknown := [name for name in layers if name not in inside]:
         raise AlfaError(f"there is no layer {unknown[0]}. Pick from {', '.join(inside)}.")

@@ -1,6 +1,7 @@
 """Batches of examples, to train on and to validate on."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -9,25 +10,42 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from alfa_sdk.data.renders import Portrait, Renders
+from alfa_sdk.data.renders import Portrait, RealFaces, Renders
 from alfa_sdk.face.examples import Example
 from alfa_sdk.face.recipe import Recipe, require_one_process
 
 Maker = Callable[[Portrait, Generator | None], Example]
 
-
-def split_renders(data: Path) -> tuple[Renders, Renders]:
-    require_one_process()
-    return Renders.split(data)
+_REAL_SHARE = 0.62
 
 
-def rendered_batch(
-    renders: Renders, maker: Maker, recipe: Recipe, step: int, after: int = 0
+@dataclass(frozen=True)
+class Faces:
+    """What a face network trains on."""
+
+    renders: Renders
+    validation: Renders
+    real: RealFaces | None
+
+    @classmethod
+    def open(cls, renders: Path, real: Path | None) -> "Faces":
+        require_one_process()
+        return cls(*Renders.split(renders), RealFaces.in_folder(real) if real else None)
+
+    def random(self, rng: Generator) -> Portrait:
+        source = self.real if self.real and rng.random() < _REAL_SHARE else self.renders
+        return source[int(rng.integers(len(source)))]
+
+    def __str__(self) -> str:
+        real = f" and {len(self.real)} model-labelled real" if self.real else ""
+        return f"{len(self.renders)} rendered{real} faces"
+
+
+def random_batch(
+    example: Callable[[Generator], Example], recipe: Recipe, step: int, after: int = 0
 ) -> list[Tensor]:
     rng = np.random.default_rng([recipe.seed, after + step])
-    return stacked(
-        [maker(renders[int(n)], rng) for n in rng.integers(len(renders), size=recipe.batch)]
-    )
+    return stacked([example(rng) for _ in range(recipe.batch)])
 
 
 def all_batches(renders: Renders, maker: Maker) -> Iterator[list[Tensor]]:

@@ -8,8 +8,11 @@ from numpy.random import Generator
 from alfa_runtime.arrays import Array, Image
 
 
-def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
-    """`coarsest` is the most by which the resolution may drop."""
+def degraded(
+    image: Image, rng: Generator, coarsest: float, lines: float = 0.2, blurred: float = 0.15
+) -> Image:
+    """`coarsest` is the most by which the resolution may drop. `lines` is how many cross the
+    picture on average; one may hide an eye. `blurred` is the chance that it is out of focus."""
     height, width = image.shape[:2]
     size = width, height
 
@@ -18,7 +21,7 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
         return cv2.resize(np.broadcast_to(coarse, (rows, columns, 3)).copy(), size)
 
     image = image.copy()
-    for _ in range(rng.poisson(0.3)):
+    for _ in range(rng.poisson(lines)):
         start, end = (rng.uniform(-0.2, 1.2, (2, 2)) * size).astype(int).tolist()
         colour = rng.uniform(0, 230) * rng.uniform(0.6, 1, 3)
         thickness = 1 + int(0.2 * height * rng.random() ** 3)
@@ -30,7 +33,9 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
     saturation = 0 if rng.random() < 0.08 else rng.uniform(0.4, 1.6)
     mixing = saturation * (np.eye(3) + rng.normal(0, 0.04, (3, 3))) + (1 - saturation) / 3
     exposure = np.exp(np.clip(rng.normal(-0.05, 0.3), -1, 0.35) + rng.normal(0, 0.06, (3, 1)))
-    pixels = cv2.transform(pixels, mixing * exposure)
+    if rng.random() < 0.07:
+        exposure *= rng.uniform(1.2, 1.8)  # Lit skin is burnt out.
+    pixels = cv2.transform(pixels, mixing * exposure).clip(0, 255)
     shading = 1 + rng.uniform(0, 0.2) * field(4, 3, 1) + rng.uniform(0, 0.07) * field(14, 9, 1)
     pixels = pixels * (shading + rng.uniform(0, 0.03) * field(20, 12))
 
@@ -44,6 +49,9 @@ def degraded(image: Image, rng: Generator, coarsest: float) -> Image:
         columns, rows = np.divide(size, rng.uniform(1.5, 5, 2)).astype(int).tolist()
         pixels *= 1 + rng.uniform(0, 0.1) * field(columns, rows, 1)
 
+    if rng.random() < blurred:
+        # Out of focus, or smeared by a webcam's noise filter.
+        pixels = cv2.GaussianBlur(pixels, (0, 0), width * rng.uniform(0.005, 0.014))
     drop = coarsest ** (rng.random() ** 1.7)
     if drop > 1.1:
         pixels = cv2.resize(pixels, None, fx=1 / drop, fy=1 / drop, interpolation=cv2.INTER_AREA)

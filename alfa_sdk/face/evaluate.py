@@ -16,13 +16,13 @@ from alfa_runtime.progress import progress_bar
 from alfa_runtime.screen import Screen
 from alfa_sdk.data.faces.subject import Subject, in_batches
 from alfa_sdk.data.photos import Photo
-from alfa_sdk.face.patches import faces_of
+from alfa_sdk.face.patches import faces_of, shared_finder
 
 if TYPE_CHECKING:
     from alfa_sdk.face.model import FaceModel
 
 Ray = tuple[Array, Array] | None
-"""The origin and direction of the largest face's gaze; None with no face."""
+"""The origin and direction of the largest face's gaze; None with no face, or no eyes to see."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Score:
     count: int
     """Photos, with those missed."""
     missed: int
-    """Photos in which no face was found. They are not in the means."""
+    """Photos in which no face was found, or its eyes were hidden. They are not in the means."""
     error_deg: float
     error_mm: float | None
     """On the screen, over the rays that meet its plane. None for a published data set."""
@@ -40,7 +40,7 @@ def bundle_rays(tracker: FaceGaze, photos: Sequence[Photo]) -> Iterator[Ray]:
     for photo in photos:
         tracker.reset()
         faces = tracker(photo.read())
-        yield (faces[0].origin, faces[0].direction) if faces else None
+        yield (faces[0].origin, faces[0].direction) if faces and faces[0].eyes_visible else None
 
 
 def model_rays(
@@ -49,8 +49,9 @@ def model_rays(
     from alfa_sdk.face.model import answers  # Scoring a bundle needs no torch.
 
     network = model.personalised(profile)
-    for _, faces in faces_of(photos, model.config.normalisation, camera):
-        if faces:
+    finder = shared_finder(model.config.landmarks)
+    for _, faces in faces_of(photos, model.config.normalisation, camera, finder=finder):
+        if faces and faces[0].eyes_visible:
             face = faces[0].patch
             yield face.origin, face.direction_of(answers(network, face.image[None])[0])
         else:
@@ -92,7 +93,8 @@ def pooled(scores: Sequence[Score]) -> Score:
 def _mean(count: int, degrees: Sequence[Any], millimetres: Sequence[Any]) -> Score:
     if not degrees:
         raise AlfaError(
-            "no face found in any photo. Use photos in which a face is lit and upright."
+            "no face found in any photo, or none whose eyes show. Use photos in which a face is "
+            "lit and upright."
         )
     error_mm = float(np.mean(millimetres)) if millimetres else None
     return Score(count, count - len(degrees), float(np.mean(degrees)), error_mm)

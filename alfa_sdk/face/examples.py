@@ -1,4 +1,4 @@
-"""Training examples from rendered portraits, cut out by the runtime's own code.
+"""Training examples from portraits, cut out by the runtime's own code.
 
 With a generator an example is jittered, degraded and mirrored at random; without, it is exact.
 """
@@ -9,32 +9,42 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.arrays import Array
-from alfa_runtime.camera import Camera
+from alfa_runtime.angles import unit
+from alfa_runtime.arrays import Array, Image
 from alfa_runtime.face.landmarks import CROP_PX, MIRRORED, Crop, moved
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.face.pose import head_pose
 from alfa_sdk.data.render.textures import clutter
-from alfa_sdk.data.renders import Portrait, Renders
+from alfa_sdk.data.renders import Portrait, RealPortrait, Renders
+from alfa_sdk.face.covers import HIDDEN, SHOWING, covered, reflection
 from alfa_sdk.face.degrade import degraded
+from alfa_sdk.face.redirect import LidTravel, redirected
 
 Example = tuple[Array, ...]
 
+_REFLECTING_SHARE = 0.08
 
-def gaze_example(view: Normalisation, portrait: Portrait, rng: Generator | None) -> Example:
+
+def gaze_example(
+    view: Normalisation, portrait: Portrait, rng: Generator | None, mirrored: bool | None = None
+) -> Example:
     """A patch, its (pitch, yaw), and how far a blink has gone."""
-    (fx, _, cx), (_, fy, cy), _ = portrait.camera
-    height, width = portrait.image.shape[:2]
-    camera = Camera(fx=fx, fy=fy, cx=cx, cy=cy, width=width, height=height)
+    camera = portrait.lens
     pose = head_pose(portrait.landmarks, camera)
     if rng:
         origin = (pose.origin + rng.normal(0, (1.6, 1.6, 0))) * np.exp(rng.normal(0, 0.045))
         pose = replace(pose, origin=origin, eye_line=pose.eye_line + rng.normal(0, 0.025, 3))
-    patch = view.patch(portrait.image, camera, pose)
+    picture = portrait.image
+    if rng and rng.random() < _REFLECTING_SHARE:
+        picture, _ = covered(
+            picture, portrait.landmarks[:4], rng, reflection, rng.uniform(0.1, 0.6)
+        )
+    patch = view.patch(picture, camera, pose)
     image, angles = patch.image, patch.angles_of(portrait.direction)
     if rng:
-        image = degraded(image, rng, coarsest=3)
-        if rng.random() < 0.5:
+        # A photo has been through a lens and a sensor already.
+        image = degraded(image, rng, coarsest=2.2 if isinstance(portrait, RealPortrait) else 3)
+        if rng.random() < 0.5 if mirrored is None else mirrored:
             image, angles = cv2.flip(image, 1), angles * (1, -1)
     return image, angles.astype(np.float32), np.clip([portrait.closure], 0, 1).astype(np.float32)
 
@@ -48,30 +58,58 @@ def rendered_patches(view: Normalisation, numbers: range, *generators: Generator
 
 
 def landmark_example(portrait: Portrait, rng: Generator | None) -> Example:
-    """A crop, its (landmarks, 2) pixels, and two flags: a face is there; its eyes are shut."""
-    crop, image, present = Crop.around(portrait.landmarks), portrait.image, True
+    """A crop, its (landmarks, 2) pixels and their weight, and three flags, NaN where unknown: a
+    face is there; its eyes are shut; they are covered."""
+    crop, present, hidden, weight = Crop.around(portrait.landmarks), True, 0.0, 1.0
+    if isinstance(portrait, RealPortrait):
+        hidden, weight = portrait.covered, 1 if np.isfinite(portrait.lids).all() else 0.2
+        if rng and portrait.closure == 0 and rng.random() < 0.15:
+            closure = min(rng.uniform(0, 1.6), 1)
+            portrait = redirected(portrait, np.zeros(3), LidTravel.random(rng), rng, closure)
     if rng:
-        # A crop from the last frame is close; one from the detector's box is not.
-        loose = 1 if rng.random() < 0.5 else 0.35
-        shift, zoom = rng.normal(0, 0.07 * loose, 2), rng.normal(0, 0.16 * loose)
-        roll = rng.normal(0, 0.3 * loose)
-        present = rng.random() > 0.1
-        if not present and rng.random() < 0.4:
-            image = clutter(rng, image.shape[1::-1])
-        elif not present:
-            shift *= rng.uniform(0.5, 0.9) / np.linalg.norm(shift)
-            zoom -= rng.uniform(0, 0.9)
-            roll *= 5
-        crop = Crop(crop.centre + shift * crop.side, crop.side * np.exp(zoom), crop.roll + roll)
-    image, points = crop.cut(image), moved(portrait.landmarks, np.linalg.inv(crop.to_frame))
+        present = rng.random() > 0.13
+        crop = _near(crop, rng) if present else _beside(crop, portrait.landmarks, rng)
+    image, points = (
+        crop.cut(portrait.image),
+        moved(portrait.landmarks, np.linalg.inv(crop.to_frame)),
+    )
+    shut = np.nan if np.isnan(portrait.closure) else float(portrait.blinking)
     if rng:
-        if rng.random() < 0.25:
-            # A hand, a cup or the frame's edge.
-            left, top = (rng.uniform(-0.4, 0.9, 2) * CROP_PX).astype(int)
-            right, bottom = (left, top) + (rng.uniform(0.4, 0.6, 2) * CROP_PX).astype(int)
-            hidden = np.s_[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
-            image[hidden] = clutter(rng, (CROP_PX, CROP_PX))[hidden]
-        image = degraded(image, rng, coarsest=2.2)
+        if not present and rng.random() < 0.25:
+            image = clutter(rng, (CROP_PX, CROP_PX))
+        elif rng.random() < 0.5:
+            # What lies beyond the picture's edge is no smear of that edge.
+            outside = ~_inside(crop, portrait.image)
+            image[outside] = clutter(rng, (CROP_PX, CROP_PX))[outside]
+        if rng.random() < 0.45:
+            image, opacity = covered(image, points[:4], rng)
+            if opacity > SHOWING:
+                hidden, shut = 1 if opacity > HIDDEN else np.nan, np.nan
+        image = degraded(image, rng, coarsest=2.2, lines=0)
         if rng.random() < 0.5:
             image, points = cv2.flip(image, 1), (points * (-1, 1) + (CROP_PX - 1, 0))[MIRRORED]
-    return image, points.astype(np.float32), np.array([present, portrait.blinking], np.float32)
+    flags = [1, shut, hidden] if present else [0, np.nan, np.nan]
+    return image, *(np.array(each, np.float32) for each in (points, [weight * present], flags))
+
+
+def _near(crop: Crop, rng: Generator) -> Crop:
+    """A crop from the last frame is close; one from the detector is less so."""
+    loose = 1 if rng.random() < 0.35 else 0.3
+    shift, zoom, roll = rng.normal(0, 0.07 * loose, 2), *rng.normal(0, (0.16 * loose, 0.3 * loose))
+    return Crop(crop.centre + shift * crop.side, crop.side * np.exp(zoom), crop.roll + roll)
+
+
+def _beside(crop: Crop, landmarks: Array, rng: Generator) -> Crop:
+    """What is no face: a part of one, such as a mouth, or something next to it."""
+    roll = crop.roll + rng.normal(0, 0.8)
+    if rng.random() < 0.5:
+        part = landmarks[rng.choice(len(landmarks), 2)].mean(0) + rng.normal(0, 0.05 * crop.side, 2)
+        return Crop(part, crop.side * rng.uniform(0.15, 0.48), roll)
+    shift = unit(rng.normal(size=2)) * rng.uniform(0.5, 0.8)
+    return Crop(crop.centre + shift * crop.side, crop.side * rng.uniform(0.3, 1), roll)
+
+
+def _inside(crop: Crop, image: Image) -> Array:
+    ones = np.ones(image.shape[:2], np.uint8)
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+    return cv2.warpAffine(ones, crop.to_frame[:2], (CROP_PX, CROP_PX), flags=flags) > 0

@@ -14,11 +14,8 @@ from alfa_export.forms import ForCpu, ForGpu, Form
 from alfa_export.person import Slot
 from alfa_export.precision import Plan
 from alfa_export.quantise import quantise_static
-from alfa_export.trace import trace
 from alfa_runtime.arrays import Array
-from alfa_runtime.face.landmarks import CROP_PX
 from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.files import write_file
 from alfa_runtime.manifest import Manifest
 from alfa_runtime.profile import CORRECTION, Profile, mixing_name
 from alfa_sdk.adapter import Factored, multiply_out
@@ -26,9 +23,9 @@ from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.adapter.given import with_given_mixings
 from alfa_sdk.data.photos import Photos
 from alfa_sdk.data.renders import Renders
+from alfa_sdk.face.embedded import landmark_graph
 from alfa_sdk.face.examples import landmark_example, rendered_patches
 from alfa_sdk.face.model import Corrected, FaceModel, answers
-from alfa_sdk.face.networks import LandmarkNet
 from alfa_sdk.face.patches import patches_in
 from alfa_sdk.face.resnet import ResNet
 
@@ -65,7 +62,10 @@ def export_model(
     form = (_for_gpu if plan.for_gpu else _for_cpu)(model, person, samples)
     expected = answers(model.personalised(profile), probes)
     licence = model.config.licence
-    parts = FaceParts(form, person, view, model.hash, licence, probes, expected, _crops())
+    landmarks = landmark_graph(model.config.landmarks)
+    parts = FaceParts(
+        form, person, view, model.hash, licence, probes, expected, landmarks, _crops()
+    )
     return export_face(parts, folder, plan.precisions)
 
 
@@ -78,12 +78,6 @@ def _crops() -> Array:
 def half_layers(network: ResNet) -> list[list[str]]:
     """The convolutions take fp16. The pixels' statistics and the head do not."""
     return [["conv1", *network.stages]]
-
-
-def export_landmarks(network: LandmarkNet, path: Path) -> None:
-    crop = torch.zeros(1, CROP_PX, CROP_PX, 3, dtype=torch.uint8)
-    graph = trace(deepcopy(network).fold_norms(), {"crop": crop}, ["landmarks", "flags"])
-    write_file(path, graph.SerializeToString())
 
 
 def _for_gpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form:

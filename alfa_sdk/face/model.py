@@ -15,8 +15,8 @@ from alfa_runtime.profile import CORRECTION, Profile
 from alfa_runtime.records import Record
 from alfa_runtime.tensor_file import read_tensors, write_tensors
 from alfa_sdk.adapter import factor
-from alfa_sdk.data.renders import ASSETS
 from alfa_sdk.devices import device_of
+from alfa_sdk.face.embedded import LandmarkVersion, embedded_model
 from alfa_sdk.face.networks import GazeNet, Shape, convolutions
 from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
 from alfa_sdk.weights import load_weights, weights_hash
@@ -32,6 +32,8 @@ class FaceConfig(Record):
     dense: bool = False
     """Whether each layer also keeps what its factors leave out."""
     normalisation: Normalisation
+    landmarks: LandmarkVersion = 1
+    """Which landmark network places its patches. A profile holds only with that one."""
     origin: str
     licence: str
 
@@ -65,7 +67,7 @@ def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
 
 def read_model(path: PathLike | None) -> tuple[FaceConfig, GazeNet]:
     """The network as it was saved, with its batch norms."""
-    path = ASSETS / "face.safetensors" if path is None else path
+    path = embedded_model() if path is None else path
     cure = "Make one with alfa train face, or use the embedded model."
     config, tensors = read_tensors(path, "model", FaceConfig, cure)
     with torch.random.fork_rng([]):

@@ -1,4 +1,4 @@
-"""The two networks of the face road. Both take (batch, height, width, 3) BGR from 0 to 255."""
+"""The gaze and the landmark network. Both take (batch, height, width, 3) BGR from 0 to 255."""
 
 from typing import Annotated
 
@@ -72,9 +72,11 @@ class GazeNet(ResNet):
 
 
 class LandmarkNet(ResNet):
-    """A face crop to (batch, landmarks, 2) pixels, and (batch, 2) logits: a face; shut eyes.
+    """A face crop to (batch, landmarks, 2) pixels, and (batch, 3) logits: a face is there; its eyes
+    are shut; they are covered.
 
     Every cell of the feature map votes for each landmark, with an offset from itself and a weight.
+    Any one cell can tell of a cover.
     """
 
     cells: Tensor
@@ -84,6 +86,7 @@ class LandmarkNet(ResNet):
         super().__init__(blocks=(1, 2, 2))
         self.votes = nn.Linear(self.channels, 3 * len(MEAN_FACE_MM))
         self.fc = nn.Linear(self.channels, 2)
+        self.cover = nn.Linear(self.channels, 1)
         steps = torch.arange(0.0, CROP_PX, self.STRIDE)
         cells = torch.cartesian_prod(steps, steps).flip(1)[:, None]  # (cells, 1, 2), x then y
         self.register_buffer("cells", cells, persistent=False)
@@ -93,4 +96,6 @@ class LandmarkNet(ResNet):
         with torch.autocast(features.device.type, enabled=False):
             votes = self.votes(features).unflatten(2, (-1, 3))  # (batch, cells, landmarks, 3)
             places = self.cells + self.STRIDE * votes[..., :2]
-            return (places * votes[..., 2:].softmax(1)).sum(1), self.fc(features.mean(1))
+            covers = self.cover(features)
+            flags = torch.cat([self.fc(features.mean(1)), (covers * covers.softmax(1)).sum(1)], 1)
+            return (places * votes[..., 2:].softmax(1)).sum(1), flags

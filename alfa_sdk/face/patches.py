@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alfa_runtime.arrays import Array, Image
+from alfa_runtime.backends.session import Session
 from alfa_runtime.camera import Camera, camera_for
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.finder import FaceFinder
@@ -14,6 +15,7 @@ from alfa_runtime.face.normalise import Normalisation, Patch
 from alfa_runtime.face.pose import HeadPose, head_pose
 from alfa_runtime.progress import progress_bar
 from alfa_sdk.data.photos import MOST_PHOTOS, Photo, Photos, gather
+from alfa_sdk.face.embedded import NEWEST_LANDMARKS, LandmarkVersion, landmark_graph
 
 _BYSTANDER = 1 / 3
 """A face smaller than this share of the largest is in the background, or on a poster."""
@@ -27,13 +29,19 @@ class Seen:
     shut: float
     """The chance that the eyes are shut."""
     pose: HeadPose
+    eyes_visible: bool
 
 
-def shared_finder() -> FaceFinder:
+def new_finder(landmarks: LandmarkVersion) -> FaceFinder:
+    return FaceFinder(Session(landmark_graph(landmarks)))
+
+
+def shared_finder(landmarks: LandmarkVersion = NEWEST_LANDMARKS) -> FaceFinder:
     """Opening one takes longer than finding a face. Its buffers cannot serve two threads."""
-    if not hasattr(_of_this_thread, "finder"):
-        _of_this_thread.finder = FaceFinder()
-    return _of_this_thread.finder
+    finders = vars(_of_this_thread).setdefault("finders", {})
+    if landmarks not in finders:
+        finders[landmarks] = new_finder(landmarks)
+    return finders[landmarks]
 
 
 def faces_of(
@@ -53,8 +61,8 @@ def faces_of(
             raise AlfaError(f"{photo.name}: {error}") from error
         faces = finder(image)
         near = [face for face in faces if face.crop.side > _BYSTANDER * faces[0].crop.side]
-        poses = ((head_pose(face.landmarks, lens), face.shut) for face in near)
-        yield photo, [Seen(view.patch(image, lens, pose), shut, pose) for pose, shut in poses]
+        poses = ((head_pose(face.landmarks, lens), face) for face in near)
+        yield photo, [Seen(view.patch(image, lens, p), f.shut, p, f.eyes_visible) for p, f in poses]
 
 
 def patches_in(

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from pathlib import Path
 from time import perf_counter
+from typing import Literal
 
 import numpy as np
 
@@ -23,11 +23,12 @@ from alfa_sdk.data.photos import MOST_PHOTOS, Photo, Photos, Targets, gather
 from alfa_sdk.face.fit import Fit, FitSettings
 from alfa_sdk.face.labelled import LABELLED, RIDGE, fit_labelled
 from alfa_sdk.face.model import FaceModel, closures
-from alfa_sdk.face.patches import Seen, faces_of, only_face
+from alfa_sdk.face.patches import Seen, faces_of, only_face, shared_finder
 from alfa_sdk.face.unlabelled import UNLABELLED, fit_unlabelled
 from alfa_sdk.watch import Watch
 
-_SHUT, _ASTRAY = "the eyes are shut", "the gaze is not on its dot"
+_FAULTS = {"hidden": "the eyes are hidden", "shut": "the eyes are shut"}
+_ASTRAY = "the gaze is not on its dot"
 _ONLY_OFFSET = "only its offset, which brings the gaze on to the screen"
 
 
@@ -50,7 +51,8 @@ def fit_person(
     lens = None if camera is None else Camera.load(camera)
     given = gather(photos, targets, MOST_PHOTOS)
     read = partial(Photo.read, color=color, mirrored=mirrored)
-    found = faces_of(given, model.config.normalisation, lens, read)
+    finder = shared_finder(model.config.landmarks)
+    found = faces_of(given, model.config.normalisation, lens, read, finder)
     faces = [
         (photo, only_face(photo, seen))
         for photo, seen in watch.part(0, 0.2).over(found, "finding faces", len(given))
@@ -61,11 +63,14 @@ def fit_person(
             f"most frames of {given[0].name} show no face, or several. Use a video of one "
             "person alone, lit and looking toward the screen."
         )
-    shut = eyes_shut(model, [face for _, face in faces])
-    left_out = {_called(photo): _SHUT for photo, _ in compress(faces, shut)}
-    used = [(photo, face.patch) for photo, face in compress(faces, ~shut)]
+    judged = list(zip(faces, eye_faults(model, [face for _, face in faces]), strict=True))
+    left_out = {_called(photo): _FAULTS[fault] for (photo, _), fault in judged if fault}
+    used = [(photo, face.patch) for (photo, face), fault in judged if not fault]
     if not used:
-        raise AlfaError("the eyes are shut in every photo. Use photos in which they are open.")
+        raise AlfaError(
+            f"{' or '.join(sorted(set(left_out.values())))} in every photo. Use photos in which "
+            "they are open, with no dark glasses, hand or reflection over them."
+        )
 
     patches = [patch for _, patch in used]
     dots = [photo.target for photo, _ in used if photo.target]
@@ -97,11 +102,15 @@ def fit_person(
     return Profile(tensors, model.hash, report, attention=attention)
 
 
-def eyes_shut(model: FaceModel, faces: list[Seen]) -> Array:
-    """By the model, if it knows of blinks, and else by the landmarks."""
-    if not model.config.shape.lids:
-        return np.array([face.shut for face in faces]) > SURELY_SHUT
-    return closures(model.network, np.stack([face.patch.image for face in faces])) > SURELY_SHUT
+def eye_faults(model: FaceModel, faces: list[Seen]) -> list[Literal["hidden", "shut"] | None]:
+    """Why each face is of no use to a fit. Blinks are judged by the model, if it knows of them."""
+    shut = np.array([face.shut for face in faces])
+    if model.config.shape.lids:
+        shut = closures(model.network, np.stack([face.patch.image for face in faces]))
+    return [
+        "hidden" if not face.eyes_visible else "shut" if closure > SURELY_SHUT else None
+        for face, closure in zip(faces, shut, strict=True)
+    ]
 
 
 def _settings(method: str | None, labelled: bool) -> FitSettings:

@@ -13,6 +13,7 @@ from alfa_runtime.face.normalise import Normalisation
 from alfa_sdk.adapter import factor
 from alfa_sdk.checkpoints import renamed
 from alfa_sdk.data.faces.stored import toward_nose
+from alfa_sdk.face.embedded import NEWEST_LANDMARKS
 from alfa_sdk.face.examples import rendered_patches
 from alfa_sdk.face.model import RANK, FaceConfig, answers
 from alfa_sdk.face.networks import BINS, GazeNet, Shape, convolutions
@@ -80,6 +81,7 @@ def import_published(
         for parameter in network.fc.parameters():
             parameter.data = parameter.data.roll(BINS, 0)
     config = FaceConfig(
+        landmarks=NEWEST_LANDMARKS,
         shape=shape, rank=RANK, dense=True, normalisation=form.view,
         origin=f"imported from {path.name} ({name})",
         licence="the checkpoint's own terms, and those of its training data",

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from alfa_runtime.face.normalise import Normalisation
 from alfa_sdk.adapter import factor, multiply_out
+from alfa_sdk.face.embedded import NEWEST_LANDMARKS
 from alfa_sdk.face.model import FaceConfig, read_model, save_model
 from alfa_sdk.face.networks import GazeNet, Shape, convolutions
 from alfa_sdk.face.recipe import IMAGENET, Recipe, started
@@ -58,6 +59,7 @@ def dense_then_factored(
         # Alfa expects an orthonormal U_d and slices in order of energy, which training has undone.
         factor(multiply_out(network), rank, convolutions)
         config = FaceConfig(
-            shape=network.shape, rank=rank, normalisation=view, origin=origin, licence=licence
-        )
+            shape=network.shape, rank=rank, normalisation=view, landmarks=NEWEST_LANDMARKS,
+            origin=origin, licence=licence,
+        )  # fmt: skip
         save_model(out, network, config)

@@ -1,36 +1,47 @@
-"""Training the landmark network on rendered portraits."""
+"""Training the landmark network on rendered portraits and real faces."""
 
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
+import onnx
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 from torch.nn import functional
 
-from alfa_runtime.face.landmarks import MEAN_FACE_MM
+from alfa_export.trace import trace
+from alfa_runtime.errors import AlfaError
+from alfa_runtime.face.landmarks import CROP_PX, MEAN_FACE_MM
+from alfa_runtime.files import read_file, write_file
 from alfa_sdk.adapter import factor
-from alfa_sdk.face.batches import all_batches, rendered_batch, split_renders
+from alfa_sdk.face.batches import Faces, all_batches, random_batch
 from alfa_sdk.face.examples import landmark_example
-from alfa_sdk.face.export import export_landmarks
 from alfa_sdk.face.networks import LandmarkNet
 from alfa_sdk.face.recipe import Recipe, started
 from alfa_sdk.training import Stage, checkpoints_for, train_stage
 
 _LANDMARK_RANK = 48
+_FLAG_WEIGHTS = 3, 3, 6
 
 
-def train_landmarks(data: Path, out: Path, recipe: Recipe) -> float:
-    """Train and export. Returns the eye corners' error on unseen people, in pixels of the crop."""
-    training, validation = split_renders(data)
+def train_landmarks(faces: Faces, out: Path, recipe: Recipe, earlier: Path | None) -> float:
+    """Train, from an `earlier` graph's weights if one is given, and export.
+
+    Returns the eye corners' error on unseen rendered people, in pixels of the crop.
+    """
     network = factor(started(LandmarkNet, recipe), _LANDMARK_RANK, _wide_convolutions)
-    batch = partial(rendered_batch, training, landmark_example, recipe)
+    if earlier:
+        _load_graph(network.fold_norms(), earlier)
+    batch = partial(random_batch, lambda rng: landmark_example(faces.random(rng), rng), recipe)
     stage = Stage("landmarks", recipe.steps, recipe.learning_rate)
-    with checkpoints_for(out, f"{recipe} on {len(training)} rendered faces") as checkpoints:
+    with checkpoints_for(out, f"{recipe} on {faces}, from {earlier}") as checkpoints:
         train_stage(network, stage, batch, _landmark_loss, checkpoints)
-        export_landmarks(network, out)
-    misses = [
-        (network(x)[0].detach() - y)[:, :4] for x, y, _ in all_batches(validation, landmark_example)
-    ]
+        crop = torch.zeros(1, CROP_PX, CROP_PX, 3, dtype=torch.uint8)
+        graph = trace(deepcopy(network).fold_norms(), {"crop": crop}, ["landmarks", "flags"])
+        write_file(out, graph.SerializeToString())
+    batches = all_batches(faces.validation, landmark_example)
+    misses = [(network(x)[0].detach() - y)[:, :4] for x, y, *_ in batches]
     return float(torch.cat(misses).norm(dim=2).mean())
 
 
@@ -38,11 +49,30 @@ def _wide_convolutions(name: str, layer: nn.Module) -> bool:
     return name.startswith(("layer2", "layer3")) and "conv" in name
 
 
-def _landmark_loss(network: LandmarkNet, crops: Tensor, points: Tensor, flags: Tensor) -> Tensor:
+def _load_graph(network: LandmarkNet, path: Path) -> None:
+    """Weights keep their names in a graph, but for two that it holds transposed."""
+    refusal = AlfaError(f"{path} is no landmark graph. Give one from alfa train landmarks.")
+    try:
+        stored = onnx.load_from_string(read_file(path)).graph.initializer
+    except DecodeError as error:
+        raise refusal from error
+    weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored}
+    by_shape = {each.shape[::-1]: each for each in weights.values()}
+    for name in ("votes.weight", "cover.weight"):
+        if (transposed := by_shape.get(network.get_parameter(name).shape)) is not None:
+            weights[name] = transposed.T
+    missing = network.load_state_dict(weights, strict=False).missing_keys
+    if not all(name.startswith("cover.") for name in missing):
+        raise refusal
+
+
+def _landmark_loss(
+    network: LandmarkNet, crops: Tensor, points: Tensor, weight: Tensor, flags: Tensor
+) -> Tensor:
     found, logits = network(crops)
-    present = flags[:, :1]
     weights = points.new_ones(len(MEAN_FACE_MM))
     weights[:4], weights[-3:] = 2.5, 0.4  # The eyes matter most; chin and ears are vague.
-    misses = (found - points).abs().sum(2) * weights * present
-    counted = torch.cat([torch.ones_like(present), present], 1)
-    return misses.mean() + 3 * functional.binary_cross_entropy_with_logits(logits, flags, counted)
+    misses = (found - points).abs().sum(2) * weights * weight
+    counted = flags.isfinite() * flags.new_tensor(_FLAG_WEIGHTS)
+    wrong = functional.binary_cross_entropy_with_logits(logits, flags.nan_to_num(), counted)
+    return misses.mean() + 2 * wrong

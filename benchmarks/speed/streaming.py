@@ -16,7 +16,7 @@ from alfa_runtime.bench import gaze_of, step
 from alfa_runtime.bundle import kind_of
 from alfa_runtime.camera import camera_for
 from alfa_runtime.face.bundle import FaceBundle
-from alfa_runtime.face.detect import make_detector
+from alfa_runtime.face.detect import Detector
 from alfa_runtime.face.finder import FaceFinder
 from alfa_runtime.face.landmarks import CROP_PX
 from alfa_runtime.face.normalise import Normalisation
@@ -44,7 +44,7 @@ def decode(source):
 
 
 def detect(video, number):
-    find = make_detector()
+    find = Detector()
 
     def search(frame, _):
         assert find(frame), "no face was found"

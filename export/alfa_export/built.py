@@ -22,7 +22,7 @@ _UNITS = {
     "angles": "pitch and yaw in the virtual camera's axes, radians",
     "closure": "how far a blink has gone, from 0 to 1",
     "landmarks": "x and y in the crop's pixels",
-    "flags": "logits: a face is there; its eyes are shut",
+    "flags": "logits: a face is there; its eyes are shut; if there is a third, they are covered",
     "heatmap": "probability; cell (r, c) is the point (c / 64, r / 64)",
     "point": "x and y, as fractions of the view from its top left",
 }

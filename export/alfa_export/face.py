@@ -15,12 +15,11 @@ from alfa_export.precision import first_that_passes
 from alfa_export.quantise import quantise_static
 from alfa_runtime.angles import error_deg
 from alfa_runtime.arrays import Array
-from alfa_runtime.backends import packaged_landmarks
 from alfa_runtime.backends.network import first_outputs
 from alfa_runtime.backends.session import Session
 from alfa_runtime.bundle import person_bytes
 from alfa_runtime.face.bundle import LIMITS_DEG, landmark_parity
-from alfa_runtime.face.landmarks import CROP_PX, MEAN_FACE_MM
+from alfa_runtime.face.landmarks import MEAN_FACE_MM
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.manifest import FaceManifest, Parity, Precision
 
@@ -37,6 +36,8 @@ class FaceParts:
     """Patches that int8 is not calibrated on. They are stored in the bundle."""
     expected: Array
     """The original model's (n, 2) answers to the probes."""
+    landmarks: bytes
+    """The landmark network's graph, in fp32."""
     crops: Array
     """(faces, 2, ...) inputs of the landmark network: one that fits the face, and a rough one."""
 
@@ -52,9 +53,9 @@ def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> Face
     contents = {built.file: built.graph for built in (exact, chosen)}
     contents[PERSON_FILE] = person_bytes(parts.person.values())
     in_int8 = chosen.precision == "int8" and isinstance(parts.form, ForCpu)
-    landmarks = _landmarks(parts.crops, in_int8)
+    landmarks = _landmarks(parts.landmarks, parts.crops, in_int8)
     contents |= {"landmarks.onnx": landmarks.graph, "probes.png": sheet(parts.probes)}
-    pair = np.zeros(2, np.float32)
+    pair, crop = np.zeros(2, np.float32), parts.crops[0, 0]
     outputs = dict(zip(parts.form.outputs, (pair, pair[:1]), strict=False))
     manifest = FaceManifest(
         kind="face",
@@ -67,8 +68,8 @@ def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> Face
         landmarks=described_graph(
             "landmarks.onnx",
             landmarks.precision,
-            {"crop": np.zeros((CROP_PX, CROP_PX, 3), np.uint8)},
-            {"landmarks": np.zeros((len(MEAN_FACE_MM), 2), np.float32), "flags": pair},
+            {"crop": crop},
+            dict(zip(("landmarks", "flags"), Session(parts.landmarks)(crop), strict=True)),
         ),
         gaze=chosen.described(parts.form, outputs),
         gaze_fp32=exact.described(parts.form, outputs),
@@ -80,9 +81,9 @@ def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> Face
     return manifest
 
 
-def _landmarks(crops: Array, in_int8: bool) -> Built:
+def _landmarks(exact: bytes, crops: Array, in_int8: bool) -> Built:
     """Half of the faces calibrate. The rest check, in crops that fit them, as a stream's do."""
-    exact, (first, rest) = packaged_landmarks(), np.array_split(crops, 2)
+    first, rest = np.array_split(crops, 2)
     samples, probes = np.concatenate(first), rest[:, 0]
 
     def build(precision: Precision) -> Built:

@@ -103,7 +103,8 @@ class Profile:
         if self.model_hash != model_hash:
             raise AlfaError(
                 f"{self.name} was fitted on another model ({self.model_hash[:12]}, not "
-                f"{model_hash[:12]}). Fit it again with this one."
+                f"{model_hash[:12]}). Export a bundle with it (alfa export --profile), or fit it "
+                "again with this model."
             )
         own = {name: tensor.shape for name, tensor in self.tensors.items()}
         if own != {name: tuple(shape) for name, shape in shapes.items()}:

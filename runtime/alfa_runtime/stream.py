@@ -62,7 +62,10 @@ def stream(
                     write(place | row)
                 if draw:
                     draw(tracker.drawn(frame.image))
-                frames, with_gaze = frames + 1, with_gaze + bool(rows)
+                frames, with_gaze = (
+                    frames + 1,
+                    with_gaze + any(tracker.gaze_column in row for row in rows),
+                )
                 if stop.is_set():
                     break
         except CameraLost as lost:

@@ -7,6 +7,7 @@ export const SIGHTS = {
   face: "One face found.",
   nobody: "No face found. Face the camera, with light in front of you.",
   several: "More than one face is in view. Calibrate alone.",
+  hidden: "Your eyes are hidden. Uncover them, or turn away from what reflects in your glasses.",
   shut: "Your eyes look shut. If they are not, add light, or sit further back.",
 };
 

@@ -21,9 +21,9 @@ BACKENDS: tuple[Backend, ...] = get_args(Backend)
 _log = logging.getLogger(__name__)
 
 
-def packaged_landmarks() -> bytes:
-    """The landmark network's graph, which every export copies."""
-    return (files("alfa_runtime") / "assets" / "landmarks.onnx").read_bytes()
+def packaged_graph(name: Literal["detector", "landmarks"]) -> bytes:
+    """One of the networks that ship in the runtime."""
+    return (files("alfa_runtime") / "assets" / f"{name}.onnx").read_bytes()
 
 
 def why_not_here(backend: Backend) -> str | None:
@@ -32,7 +32,7 @@ def why_not_here(backend: Backend) -> str | None:
         if backend == "tensorrt":
             tensorrt(), gpu_name()
         else:
-            Session(packaged_landmarks(), device=backend)
+            Session(packaged_graph("landmarks"), device=backend)
     except AlfaError as error:
         return str(error)
     return None

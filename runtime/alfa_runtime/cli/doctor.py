@@ -4,7 +4,6 @@ from alfa_runtime.backends import why_not_here
 from alfa_runtime.backends.engines import builder_name
 from alfa_runtime.cli import shell
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.face.detect import detector_name
 
 
 def doctor() -> None:
@@ -22,9 +21,8 @@ def doctor() -> None:
     reason = why_not_here("tensorrt")
     rows["tensorrt"] = f"no: {reason}" if reason else f"works: {builder_name()}"
     findings = {f"{backend} backend": text for backend, text in rows.items()}
-    for name, find in (("engine builder", builder_name), ("face detector", detector_name)):
-        try:
-            findings[name] = find()
-        except AlfaError as error:
-            findings[name] = f"no: {error}"
+    try:
+        findings["engine builder"] = builder_name()
+    except AlfaError as error:
+        findings["engine builder"] = f"no: {error}"
     shell.show(findings, as_json=False)

@@ -11,6 +11,7 @@ _DIRECTION = ("direction_x", "direction_y", "direction_z")
 
 class EgoRows:
     columns: tuple[str, ...] = ("x", "y", "confidence", *_DIRECTION)
+    gaze_column = "x"
 
     def __init__(self, gaze: EgoGaze) -> None:
         self.gaze = gaze

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from alfa_runtime.arrays import Array, Image
-from alfa_runtime.backends import packaged_landmarks
+from alfa_runtime.backends import packaged_graph
 from alfa_runtime.backends.network import Network
 from alfa_runtime.backends.session import Session
-from alfa_runtime.face.detect import make_detector
+from alfa_runtime.face.detect import Detector
 from alfa_runtime.face.landmarks import Crop, moved
 
 _PASSES = 3
-_MOST_ZOOM = 1.5
+_COVERED = 0.5
 _SETTLED = 0.04
 """A crop is good enough when the landmarks would move it by less than this share of its side."""
 
@@ -26,24 +26,22 @@ class Sighting:
     confidence: float
     shut: float
     """The chance that the eyes are more than half shut."""
+    covered: float = 0
+    """The chance that something hides an eye. Not every landmark graph tells."""
+
+    @property
+    def eyes_visible(self) -> bool:
+        return self.covered < _COVERED
 
     @cached_property
     def crop(self) -> Crop:
         return Crop.around(self.landmarks)
 
-    def covers(self, other: Crop) -> bool:
-        """Whether `other` is around this same face."""
-        return math.dist(self.crop.centre, other.centre) < 0.35 * max(self.crop.side, other.side)
-
-    def fits(self, other: Crop) -> bool:
-        """Whether it is of about the same size too."""
-        return self.covers(other) and 1 / _MOST_ZOOM < self.crop.side / other.side < _MOST_ZOOM
-
 
 class FaceFinder:
     def __init__(self, landmarks: Network | None = None) -> None:
-        self._landmarks = landmarks or Session(packaged_landmarks())
-        self.detect = make_detector()
+        self._landmarks = landmarks or Session(packaged_graph("landmarks"))
+        self.detect = Detector()
 
     def __call__(self, frame: Image) -> list[Sighting]:
         """The faces in a picture that has no history, largest first."""
@@ -52,7 +50,7 @@ class FaceFinder:
         return [
             sighting
             for index, sighting in enumerate(found)
-            if not any(larger.covers(sighting.crop) for larger in found[:index])
+            if not any(larger.crop.overlaps(sighting.crop) for larger in found[:index])
         ]
 
     def look(self, frame: Image, crop: Crop) -> Sighting | None:
@@ -76,4 +74,4 @@ class FaceFinder:
         in_view = all(
             0 <= x < width and 0 <= y < height for x, y in sighting.landmarks[:4].tolist()
         )
-        return sighting if sighting.confidence > 0.5 and in_view and sighting.fits(first) else None
+        return sighting if sighting.confidence > 0.5 and in_view and fitted.fits(first) else None

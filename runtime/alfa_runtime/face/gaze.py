@@ -10,7 +10,8 @@ from alfa_runtime.camera import Camera, camera_for
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.pose import head_pose
+from alfa_runtime.face.pose import HeadPose, head_pose
+from alfa_runtime.face.steady import Steady
 from alfa_runtime.face.tracker import FaceTracker, Track
 from alfa_runtime.files import PathLike
 from alfa_runtime.frames import Colour, as_bgr
@@ -36,7 +37,7 @@ class Face:
     """(3, 3); the identity for a head that is upright and parallel to the image."""
     screen_point: tuple[float, float] | None
     """Fractions from the screen's top left, below 0 or above 1 when the gaze is off it. None with
-    no screen, or when the gaze points away from its plane."""
+    no screen, when the eyes are not visible, or when the gaze points away from its plane."""
     box: tuple[float, float, float, float]
     """Left, top, width and height, in pixels of the frame that was passed in."""
     landmarks: Array
@@ -46,6 +47,9 @@ class Face:
     confidence: float
     """From 0.5 to 1: that this is a face."""
     blinking: bool
+    eyes_visible: bool = True
+    """False when dark glasses, a hand or a reflection hides an eye; a blink does not count. The
+    gaze is then the last that was seen or, with none, the way that the head faces."""
 
 
 class FaceGaze:
@@ -108,16 +112,27 @@ class FaceGaze:
             raise AlfaError("this FaceGaze is closed. Open another.")
         return self._tracker, self._network
 
-    def _face(self, network: Network, image: Image, camera: Camera, track: Track) -> Face:
-        sighting = track.sighting
-        pose = head_pose(sighting.landmarks, camera)
+    def _gaze(
+        self, network: Network, image: Image, camera: Camera, track: Track, pose: HeadPose
+    ) -> tuple[Array, Array]:
+        """The (pitch, yaw) and the origin of a face whose eyes are visible."""
         patch = self._bundle.manifest.normalisation.patch(image, camera, pose)
         answer, *lids = network(patch.image)
         angles, origin = to_angles(patch.direction_of(answer)), patch.origin
         # An imported model knows nothing of blinks, and the landmarks see the eyes less sharply.
-        closure = lids[0].item() if lids else sighting.shut
+        closure = lids[0].item() if lids else track.sighting.shut
         steady = track.steady(angles, origin, closure, self._time_s)
-        angles, origin = steady if self._smooth else (angles, origin)
+        return steady if self._smooth else (angles, origin)
+
+    def _face(self, network: Network, image: Image, camera: Camera, track: Track) -> Face:
+        sighting = track.sighting
+        pose = head_pose(sighting.landmarks, camera)
+        if visible := sighting.eyes_visible:
+            angles, origin = self._gaze(network, image, camera, track, pose)
+            track.angles = angles
+        else:
+            angles = to_angles(-pose.rotation[:, 2]) if track.angles is None else track.angles
+            origin, track.steady = pose.origin, Steady()
         direction, (pitch, yaw) = to_direction(angles), angles.tolist()
         landmarks, (x, y), side = (
             sighting.landmarks.copy(),
@@ -132,10 +147,11 @@ class FaceGaze:
             direction=direction,
             origin=origin.copy(),
             head_rotation=pose.rotation,
-            screen_point=self.screen.hit(origin, direction) if self.screen else None,
+            screen_point=self.screen.hit(origin, direction) if self.screen and visible else None,
             box=(float(x) - 0.4 * side, float(y) - 0.55 * side, 0.8 * side, side),
             landmarks=landmarks,
             track_id=track.number,
             confidence=sighting.confidence,
-            blinking=track.steady.blinking,
+            blinking=visible and track.steady.blinking,
+            eyes_visible=visible,
         )

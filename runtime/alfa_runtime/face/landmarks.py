@@ -28,6 +28,7 @@ MIRRORED = [3, 2, 1, 0, 4, 5, 6, 8, 7, 10, 9, 11, 13, 12]
 """The order of the landmarks in a mirrored picture."""
 
 _ALONG_EYES = np.array([-1.0, -1, 1, 1])
+_MOST_ZOOM = 1.5
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,14 @@ class Crop:
         cos, sin = step * math.cos(self.roll), step * math.sin(self.roll)
         left, top = x - middle * (cos - sin), y - middle * (sin + cos)
         return np.array([[cos, -sin, left], [sin, cos, top], [0, 0, 1]])
+
+    def overlaps(self, other: "Crop") -> bool:
+        """Whether `other` is around this same face."""
+        return math.dist(self.centre, other.centre) < 0.35 * max(self.side, other.side)
+
+    def fits(self, other: "Crop") -> bool:
+        """Whether it is of about the same size too."""
+        return self.overlaps(other) and 1 / _MOST_ZOOM < self.side / other.side < _MOST_ZOOM
 
     def cut(self, frame: Image) -> Image:
         return warp(frame, cv2.invert(self.to_frame)[1], (CROP_PX, CROP_PX), self.side / CROP_PX)

@@ -12,12 +12,12 @@ _BOX, _ARROW = (230, 230, 230), (60, 220, 255)
 
 
 def draw_faces(frame: Image, faces: list[Face], tracker: FaceGaze) -> Image:
-    """A copy of `frame` with each face's box and, unless it blinks, an arrow from the eyes."""
+    """A copy of `frame` with each face's box, and an arrow from eyes that are open and visible."""
     picture, camera = frame.copy(), camera_for(frame, tracker.camera)
     for face in faces:
         left, top, width, height = map(round, face.box)
         cv2.rectangle(picture, (left, top), (left + width, top + height), _BOX, 1)
-        if face.blinking:
+        if face.blinking or not face.eyes_visible:
             continue
         # The ray as this camera sees it: it shrinks to a dot when the person looks into the lens.
         sideways = face.direction[:2] - face.direction[2] * face.origin[:2] / face.origin[2]

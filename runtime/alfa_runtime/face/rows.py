@@ -15,6 +15,8 @@ class FaceRows:
     columns: tuple[str, ...] = (
         "face", "pitch_deg", "yaw_deg", "screen_x", "screen_y", "confidence", "blinking", *_BOX,
     )  # fmt: skip
+    gaze_column = "pitch_deg"
+    """Only a row with a gaze has it."""
 
     def __init__(self, gaze: FaceGaze) -> None:
         self.gaze = gaze
@@ -34,12 +36,14 @@ class FaceRows:
 def _row(face: Face) -> Row:
     row: Row = {
         "face": face.track_id,
-        "pitch_deg": round(math.degrees(face.pitch), 3),
-        "yaw_deg": round(math.degrees(face.yaw), 3),
         "confidence": round(face.confidence, 3),
         "blinking": int(face.blinking),
     }
     row |= zip(_BOX, map(round, face.box), strict=True)
+    if face.eyes_visible:
+        row["pitch_deg"], row["yaw_deg"] = (
+            round(math.degrees(a), 3) for a in (face.pitch, face.yaw)
+        )
     if face.screen_point:
         row["screen_x"], row["screen_y"] = (round(share, 5) for share in face.screen_point)
     return row

@@ -29,6 +29,8 @@ class Track:
     seen_s: float
     misses: int = 0
     steady: Steady = field(default_factory=Steady)
+    angles: Array | None = None
+    """The last (pitch, yaw) that was reported while the eyes were visible."""
 
 
 class FaceTracker:
@@ -80,23 +82,23 @@ class FaceTracker:
     def _search(self, frame: Image, time_s: float) -> None:
         crops = sorted(self._finder.detect(frame), key=lambda crop: -crop.side)
         for track in self._tracks:
-            track.misses = 0 if any(map(track.sighting.fits, crops)) else track.misses + 1
+            track.misses = 0 if any(map(track.sighting.crop.fits, crops)) else track.misses + 1
         self._tracks = [track for track in self._tracks if track.misses < _MOST_MISSES]
         for crop in crops:
-            known = any(track.sighting.covers(crop) for track in self._tracks)
+            known = any(track.sighting.crop.overlaps(crop) for track in self._tracks)
             if not known and (sighting := self._new(self._finder.look(frame, crop))):
                 self._tracks.append(Track(self._number_for(sighting), sighting, time_s))
         self._tracks.sort(key=lambda track: track.number)
 
     def _number_for(self, sighting: Sighting) -> int:
         for track in reversed(self._lost):
-            if track.sighting.fits(sighting.crop):
+            if track.sighting.crop.fits(sighting.crop):
                 self._lost.remove(track)
                 return track.number
         return next(self._numbers)
 
     def _new(self, sighting: Sighting | None) -> Sighting | None:
         """The sighting, unless a track has that face already."""
-        if sighting and any(track.sighting.covers(sighting.crop) for track in self._tracks):
+        if sighting and any(track.sighting.crop.overlaps(sighting.crop) for track in self._tracks):
             return None
         return sighting
