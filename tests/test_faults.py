@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 from alfa_export.folder import hashes, write_bundle
-from alfa_runtime import AlfaError, EgoGaze, Profile
+from alfa_runtime import AlfaError, EgoGaze, FaceGaze, Profile
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.files import write_file
 from alfa_sdk.models import load_model
@@ -149,12 +149,28 @@ def test_an_edited_manifest_is_refused_but_a_reformatted_one_is_not(copy):
 
 @posix
 @pytest.mark.parametrize("name", ["manifest.json", "gaze.fp32.onnx", "person.bin"])
-def test_a_link_does_not_lead_out_of_a_bundle(copy, tmp_path, name):
-    (link := tmp_path / "link").symlink_to(copy)
-    EgoGaze(link)
+def test_a_link_is_followed_and_its_file_is_checked(copy, tmp_path, name):
+    """As in Hugging Face's cache, where each file is a link."""
     (copy / name).symlink_to((copy / name).rename(tmp_path / name))
-    with pytest.raises(AlfaError, match=f"{name} leads out"):
+    assert EgoGaze(copy)(np.zeros((16, 16, 3), np.uint8)).heatmap.sum() == pytest.approx(1, 1e-3)
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(AlfaError, match=f"{name} is (cut off or altered|not valid)"):
         EgoGaze(copy)
+
+
+@pytest.mark.parametrize("time_s", [float("nan"), float("inf"), "0.1"])
+@pytest.mark.parametrize("kind", [FaceGaze, EgoGaze])
+def test_a_time_that_is_no_number_is_refused_and_the_stream_goes_on(kind, time_s, face):
+    def last_answer(spoiled):
+        stream = kind(TINY / ("face-bundle" if kind is FaceGaze else "ego-bundle"))
+        stream(face, 0)
+        if spoiled:
+            with pytest.raises(AlfaError, match="time_s is"):
+                stream(face, time_s)
+        answer = stream(face[::, ::-1], np.float32(0.4))
+        return answer[0].direction if kind is FaceGaze else answer.heatmap
+
+    np.testing.assert_array_equal(last_answer(True), last_answer(False))
 
 
 @pytest.mark.parametrize("location", ["outside.bin", "../outside.bin"])

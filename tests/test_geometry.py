@@ -11,14 +11,19 @@ from alfa_sdk.face.jitter import jittered
 
 PINHOLE = Camera(fx=700, fy=700, cx=330, cy=235, width=640, height=480)
 BARREL = PINHOLE.model_copy(update={"distortion": (-0.25, 0.08, 0.002, -0.001, 0)})
+FISHEYE = PINHOLE.model_copy(update={"distortion": (-0.04, 0.03, -0.02, 0.005), "fisheye": True})
+LENSES = PINHOLE, BARREL, FISHEYE, PINHOLE.model_copy(update={"fisheye": True})
 LAPTOP = Screen(
     width_mm=300, height_mm=200, width_px=1500, height_px=1000, camera_x_mm=150, camera_y_mm=-10
 )
 
 
 def projected(points, camera):
-    distortion = np.array(camera.distortion or (0.0,) * 5)
-    return cv2.projectPoints(points, np.zeros(3), np.zeros(3), camera.matrix, distortion)[0][:, 0]
+    project, still = cv2.fisheye.projectPoints if camera.fisheye else cv2.projectPoints, np.zeros(3)
+    pixels = project(
+        np.array(points, float)[:, None], still, still, camera.matrix, camera.coefficients
+    )
+    return pixels[0][:, 0]
 
 
 def random_head(seed):
@@ -57,7 +62,7 @@ def test_a_ray_to_a_dot_hits_it(seed):
     assert LAPTOP.hit(origin, unit(LAPTOP.to_camera(dot) - origin)) == pytest.approx(dot)
 
 
-@pytest.mark.parametrize("camera", [PINHOLE, BARREL])
+@pytest.mark.parametrize("camera", LENSES)
 @pytest.mark.parametrize("seed", range(5))
 def test_head_pose_is_recovered(camera, seed):
     rotation, origin = random_head(seed)
@@ -66,7 +71,7 @@ def test_head_pose_is_recovered(camera, seed):
     np.testing.assert_allclose(pose.rotation, rotation, atol=2e-3)
 
 
-@pytest.mark.parametrize("camera", [PINHOLE, BARREL])
+@pytest.mark.parametrize("camera", LENSES)
 @pytest.mark.parametrize("seed", range(5))
 def test_the_patch_has_the_eyes_level_and_in_their_place(camera, seed):
     rotation, origin = random_head(seed)

@@ -84,9 +84,11 @@ def test_a_slow_loop_gets_the_newest_frame_with_its_capture_time(camera):
     assert camera.released.is_set()
 
 
-def test_a_camera_is_asked_for_the_size_that_it_is_described_at(camera):
-    camera.read = lambda: (True, numbered(1))
-    next(frames_of(0, Camera.assumed(1280, 720)))
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_a_camera_is_asked_for_the_size_that_it_is_described_at(camera, tmp_path, in_a_file):
+    camera.read, described = lambda: (True, numbered(1)), Camera.assumed(1280, 720)
+    (path := tmp_path / "camera.json").write_text(described.model_dump_json())
+    next(frames_of(0, str(path) if in_a_file else described))
     assert camera.asked == {cv2.CAP_PROP_FRAME_WIDTH: 1280, cv2.CAP_PROP_FRAME_HEIGHT: 720}
 
 

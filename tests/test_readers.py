@@ -2,13 +2,12 @@
 
 import json
 
-import cv2
-import numpy as np
 import pytest
 
-from alfa_runtime import AlfaError, Camera, Screen
+from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Screen
 from alfa_sdk.data.table import read_table
 from alfa_sdk.data.targets import read_targets
+from alfa_sdk.models import load_model
 from samples import CAMERA, SCREEN
 
 
@@ -109,19 +108,28 @@ def test_a_bad_screen_names_its_cause(saved, text, cause):
         Screen.load(saved(text))
 
 
-@pytest.mark.parametrize("name", ["camera.yml", "camera.xml"])
-def test_opencv_calibration(tmp_path, name):
-    camera = Camera.load(CAMERA).model_copy(update={"distortion": (0.1, -0.2, 0, 0, 0.05)})
-    storage = cv2.FileStorage(str(tmp_path / name), cv2.FILE_STORAGE_WRITE)
-    storage.write("image_width", camera.width)
-    storage.write("image_height", camera.height)
-    storage.write("camera_matrix", camera.matrix)
-    storage.write("distortion_coefficients", np.array([camera.distortion]))
-    storage.release()
-    assert Camera.load(tmp_path / name) == camera
+@pytest.mark.parametrize("kind", [Camera, Screen])
+def test_a_wrong_value_in_code_is_a_users_mistake_too(kind):
+    fields = dict(kind.load(CAMERA if kind is Camera else SCREEN))
+    first = next(iter(fields))
+    with pytest.raises(AlfaError, match=rf"this {kind.__name__} is not valid \({first}: "):
+        kind(**fields | {first: 0})
 
 
-@pytest.mark.parametrize("text", ["", "fx: 600", "%YAML:1.0\n---\nimage_width: 640\n"])
-def test_other_yaml_is_refused(saved, text):
-    with pytest.raises(AlfaError, match="not an OpenCV calibration"):
-        Camera.load(saved(text, "camera.yaml"))
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("camera.json", Camera.load),
+        ("camera.yaml", Camera.load),
+        ("screen.json", Screen.load),
+        ("me.alfa", Profile.load),
+        ("manifest.json", lambda path: FaceGaze(path.parent)),
+        ("targets.csv", read_targets),
+        ("model.safetensors", load_model),
+    ],
+)
+def test_a_huge_file_is_refused_unread(tmp_path, name, load):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(6 * 10**9)
+    with pytest.raises(AlfaError, match=rf"{name} is over [\d,]+ MB"):
+        load(tmp_path / name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from alfa_runtime.backends.engines import ENGINES
 from alfa_runtime.checksum import seal
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import read_file, staged
+from alfa_runtime.files import MOST_SETTINGS_MB, read_file, staged
 from alfa_runtime.manifest import MANIFEST, Manifest
 
 
@@ -18,11 +18,12 @@ def others_in(folder: Path) -> list[Path]:
         return []
     try:
         # Its checksum is not asked for: an export is the cure for an altered bundle.
-        own = {MANIFEST, *Manifest.parse(read_file(folder / MANIFEST), folder, "").sha256}
+        manifest = Manifest.parse(read_file(folder / MANIFEST, MOST_SETTINGS_MB), folder, "")
     except AlfaError as error:
         raise AlfaError(
             f"{folder} is in use, and is not a bundle. Give a new or empty folder."
         ) from error
+    own = {MANIFEST, *manifest.sha256}
     return [path for path in folder.iterdir() if path.name not in own and not path.match(ENGINES)]
 
 

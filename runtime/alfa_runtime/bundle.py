@@ -14,7 +14,7 @@ from alfa_runtime.backends.network import Network
 from alfa_runtime.checksum import unseal
 from alfa_runtime.disk import aside
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import PathLike, read_file
+from alfa_runtime.files import MOST_SETTINGS_MB, PathLike, read_file
 from alfa_runtime.manifest import MANIFEST, PERSON, Graph, Kind, Manifest, Parity
 from alfa_runtime.profile import Profile
 
@@ -42,17 +42,11 @@ def read_manifest(folder: PathLike, described: type[Described]) -> Described:
         raise AlfaError(
             f"{folder} is not a bundle: it has no {MANIFEST}. Make one with alfa export."
         )
-    fields, intact = unseal(_read_inside(path), {})
+    fields, intact = unseal(read_file(path, MOST_SETTINGS_MB), {})
     manifest = described.parse(fields, path, _CURE)
     if not intact:
         raise AlfaError(f"{path} is damaged or altered: its checksum is wrong. {_CURE}")
     return manifest
-
-
-def _read_inside(path: Path) -> bytes:
-    if path.exists() and (path.resolve().parent != path.parent.resolve() or not path.is_file()):
-        raise AlfaError(f"{path} leads out of its bundle. Put the file itself there, not a link.")
-    return read_file(path)
 
 
 def _data_entry(name: str) -> bytes:
@@ -112,9 +106,12 @@ class Bundle(Generic[Described]):
             )
 
     def read(self, name: str) -> bytes:
-        content = _read_inside(self.folder / name)
+        """A link may lead anywhere, as in a download cache: the file's checksum guards it."""
+        if not (path := self.folder / name).is_file():
+            raise AlfaError(f"{path} is missing. {_CURE}")
+        content = read_file(path)
         if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(name):
-            raise AlfaError(f"{self.folder / name} is cut off or altered. {_CURE}")
+            raise AlfaError(f"{path} is cut off or altered. {_CURE}")
         return content
 
     def close(self) -> None:

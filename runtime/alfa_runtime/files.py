@@ -19,6 +19,9 @@ from alfa_runtime.errors import AlfaError
 
 PathLike = str | os.PathLike[str]
 
+MOST_SETTINGS_MB, MOST_TABLE_MB, MOST_FILE_MB = 1, 250, 2000
+"""A camera, a screen or a manifest; a table or a profile; a model or a graph."""
+
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[BinaryIO]:
@@ -29,20 +32,34 @@ def opened(path: PathLike) -> Iterator[BinaryIO]:
         raise AlfaError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def read_file(path: PathLike) -> bytes:
+def check_length(path: PathLike, most_mb: int) -> int:
+    """The file's length in bytes, which is 0 for a pipe or a device."""
+    if (length := Path(path).stat().st_size) > most_mb * 10**6:
+        raise _too_long(path, most_mb)
+    return length
+
+
+def _too_long(path: PathLike, most_mb: int) -> AlfaError:
+    return AlfaError(f"{path} is over {most_mb:,} MB, the most for its kind. Is it the right file?")
+
+
+def read_file(path: PathLike, most_mb: int = MOST_FILE_MB) -> bytes:
     with opened(path) as file:
-        return file.read()
+        content = file.read(check_length(path, most_mb) or most_mb * 10**6 + 1)
+    if len(content) > most_mb * 10**6:
+        raise _too_long(path, most_mb)
+    return content
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, most_mb: int = MOST_TABLE_MB) -> str:
     """UTF-8, or the UTF-16 that Windows calls Unicode. A byte that is neither becomes U+FFFD."""
-    content = read_file(path)
+    content = read_file(path, most_mb)
     return content.decode(json.detect_encoding(content), "replace")
 
 
 def read_fields(path: PathLike) -> dict[str, Any]:
     """A JSON object that a person wrote, comments and all, with its keys in lower case."""
-    text = read_text(path)
+    text = read_text(path, MOST_SETTINGS_MB)
     try:
         fields = json5.loads(text, allow_duplicate_keys=False)
     except (ValueError, RecursionError) as error:

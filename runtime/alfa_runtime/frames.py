@@ -1,6 +1,7 @@
 """The check that every frame passes on its way in."""
 
-from typing import Literal
+import math
+from typing import Literal, SupportsFloat
 
 import cv2
 import numpy as np
@@ -25,6 +26,15 @@ def too_large(name: object) -> AlfaError:
         f"{name} is too large: the most is {MOST_MEGAPIXELS} megapixels, and {LONGEST_SIDE_PX} "
         "pixels a side. Scale it down."
     )
+
+
+def checked_time(time_s: object) -> float | None:
+    """A time that is no number would spoil the filters, and every later answer."""
+    if time_s is None:
+        return None
+    if not (isinstance(time_s, SupportsFloat) and math.isfinite(time_s)):
+        raise AlfaError(f"time_s is {time_s!r}. Give the frame's time in seconds, or None.")
+    return float(time_s)
 
 
 def as_bgr(frame: object, color: Colour = "bgr", mirrored: bool = False) -> Image:

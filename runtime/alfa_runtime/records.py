@@ -1,6 +1,6 @@
 """The base of every validated record: cameras, screens, manifests, reports."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -18,9 +18,30 @@ class Record(BaseModel):
                 return cls.model_validate(content)
             return cls.model_validate_json(content)
         except ValidationError as error:
-            problem = error.errors()[0]
-            if problem["loc"] == ("format_version",) and problem["type"] == "literal_error":
-                raise AlfaError(f"{source} is in a newer format. Upgrade this package.") from error
-            place = ".".join(map(str, problem["loc"]))
-            cause = f"{place}: {problem['msg']}" if place else problem["msg"]
-            raise AlfaError(f"{source} is not valid ({cause}). {cure}") from error
+            raise _refusal(error, source, cure) from error
+
+
+class UserRecord(Record):
+    """One that users also make in their own code, where a wrong value raises AlfaError too."""
+
+    CURE: ClassVar[str]
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise _refusal(error, f"this {type(self).__name__}", self.CURE) from error
+
+
+def _refusal(error: ValidationError, source: object, cure: str) -> AlfaError:
+    problem = error.errors()[0]
+    # Pydantic calls a UserRecord's __init__, and wraps what that raises.
+    if isinstance(inner := problem.get("ctx", {}).get("error"), AlfaError) and isinstance(
+        inner.__cause__, ValidationError
+    ):
+        problem = inner.__cause__.errors()[0]
+    if problem["loc"] == ("format_version",) and problem["type"] == "literal_error":
+        return AlfaError(f"{source} is in a newer format. Upgrade this package.")
+    place = ".".join(map(str, problem["loc"]))
+    cause = f"{place}: {problem['msg']}" if place else problem["msg"]
+    return AlfaError(f"{source} is not valid ({cause}). {cure}")

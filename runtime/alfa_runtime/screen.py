@@ -5,11 +5,13 @@ from pydantic import PositiveFloat, PositiveInt
 
 from alfa_runtime.arrays import Array
 from alfa_runtime.files import PathLike, read_fields
-from alfa_runtime.records import Record
+from alfa_runtime.records import UserRecord
 
 
-class Screen(Record):
+class Screen(UserRecord):
     """A screen in the camera's plane. Points on it are fractions from the top left."""
+
+    CURE = "A screen needs width_mm, height_mm, width_px, height_px, camera_x_mm, camera_y_mm."
 
     width_mm: PositiveFloat
     height_mm: PositiveFloat
@@ -23,8 +25,7 @@ class Screen(Record):
     def load(cls, screen: "Screen | PathLike") -> "Screen":
         if isinstance(screen, Screen):
             return screen
-        cure = f"A screen needs {', '.join(cls.model_fields)}."
-        return cls.parse(read_fields(screen), screen, cure)
+        return cls.parse(read_fields(screen), screen, cls.CURE)
 
     def to_camera(self, points: Array) -> Array:
         """(..., 2) screen points to (..., 3) millimetres in the camera's axes."""

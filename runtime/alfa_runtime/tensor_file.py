@@ -10,7 +10,7 @@ from safetensors.numpy import save
 from alfa_runtime.arrays import Array
 from alfa_runtime.checksum import seal, unseal
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import PathLike, write_file
+from alfa_runtime.files import MOST_FILE_MB, MOST_TABLE_MB, PathLike, check_length, write_file
 from alfa_runtime.records import Record
 
 Header = TypeVar("Header", bound=Record)
@@ -26,6 +26,7 @@ def read_tensors(
 ) -> tuple[Header, dict[str, Array]]:
     """`what` is "model" or "profile"; `cure` says how to get a good one."""
     try:
+        check_length(path, MOST_TABLE_MB if what == "profile" else MOST_FILE_MB)
         with safe_open(path, "np") as file:
             header = (file.metadata() or {}).get(f"alfa_{what}")
             if header is None:

@@ -21,9 +21,12 @@ def warp(
     shift = (samples - 1) / 2
     to_fine = np.array([[samples, 0, shift], [0, samples, shift], [0, 0, 1]]) @ to_patch
     fine_size = size[0] * samples, size[1] * samples
-    if lens and lens.distortion:
-        maps = cv2.initUndistortRectifyMap(
-            lens.matrix, np.array(lens.distortion), to_fine @ lens.matrix, np.eye(3),
+    if lens and lens.distorts:
+        maps_of = (
+            cv2.fisheye.initUndistortRectifyMap if lens.fisheye else cv2.initUndistortRectifyMap
+        )
+        maps = maps_of(
+            lens.matrix, lens.coefficients, to_fine @ lens.matrix, np.eye(3),
             fine_size, cv2.CV_32FC1,
         )  # fmt: skip
         fine = cv2.remap(frame, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -107,4 +107,4 @@ def write_sitting(
             rows.append(f"{number:02}.jpg,{x},{y}\n")
         write_file(folder / part / "targets.csv", "".join(rows).encode())
     for name, record in (("camera.json", device.camera), ("screen.json", device.screen)):
-        write_file(folder / name, record.model_dump_json(indent=1, exclude_none=True).encode())
+        write_file(folder / name, record.model_dump_json(indent=1, exclude_defaults=True).encode())

@@ -21,7 +21,7 @@ from alfa_runtime.errors import AlfaError
 
 BundleArgument = Annotated[Path, typer.Argument(help="A folder written by alfa export.")]
 ProfileOption = Annotated[Path | None, typer.Option(help="A person's profile (.alfa).")]
-CameraOption = Annotated[Path | None, typer.Option(help="camera.json, or OpenCV's YAML or XML.")]
+CameraOption = Annotated[Path | None, typer.Option(help="camera.json, or a calibration file.")]
 ScreenOption = Annotated[Path | None, typer.Option(help="screen.json.")]
 BackendOption = Annotated[str, typer.Option(help="auto, tensorrt, cuda or cpu.")]
 MirroredOption = Annotated[bool, typer.Option("--mirrored", help="The frames are mirror images.")]

@@ -13,7 +13,7 @@ from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.ego.pace import Paced, State
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import PathLike
-from alfa_runtime.frames import Colour, as_bgr
+from alfa_runtime.frames import Colour, as_bgr, checked_time
 from alfa_runtime.profile import Profile
 
 _NEAR = 0.125
@@ -58,7 +58,7 @@ class EgoGaze:
         """The gaze in the next frame. Frames with no time are `interval_s` apart."""
         image, view = as_bgr(frame, self._color), self._bundle.manifest.view
         camera = self.camera and camera_for(image, self.camera)
-        heatmap, inside = self._open(view.cut(image), time_s)
+        heatmap, inside = self._open(view.cut(image), checked_time(time_s))
         corner, extent = view.area(image.shape[1::-1])
         point, direction = corner + extent * inside, None
         if camera:

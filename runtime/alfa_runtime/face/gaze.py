@@ -14,7 +14,7 @@ from alfa_runtime.face.pose import HeadPose, head_pose
 from alfa_runtime.face.steady import Steady
 from alfa_runtime.face.tracker import FaceTracker, Track
 from alfa_runtime.files import PathLike
-from alfa_runtime.frames import Colour, as_bgr
+from alfa_runtime.frames import Colour, as_bgr, checked_time
 from alfa_runtime.profile import Profile
 from alfa_runtime.screen import Screen
 
@@ -81,7 +81,7 @@ class FaceGaze:
         """The faces in the next frame, or []. Frames with no time are 1/30 s apart."""
         tracker, network = self._open
         image = as_bgr(frame, self._color, self.mirrored)
-        camera = camera_for(image, self.camera)
+        camera, time_s = camera_for(image, self.camera), checked_time(time_s)
         self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
         tracks = tracker(image, self._time_s)
         return [self._face(network, image, camera, track) for track in tracks]

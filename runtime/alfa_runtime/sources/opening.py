@@ -14,7 +14,7 @@ from alfa_runtime.sources.source import USUAL_FPS, Frame, Frames, Source
 from alfa_runtime.sources.video import open_video
 
 
-def frames_of(source: PathLike | int, camera: Camera | None = None) -> Frames:
+def frames_of(source: PathLike | int, camera: Camera | PathLike | None = None) -> Frames:
     """The frames of a video, a photo, a folder of photos, or the camera with that number.
 
     A file's frames all come, in order, decoded a few ahead on another thread. A camera gives its
@@ -22,7 +22,8 @@ def frames_of(source: PathLike | int, camera: Camera | None = None) -> Frames:
     AlfaError. The source is opened for the first frame, and released when the generator is closed
     or dropped. A live one is asked for the size that `camera` describes, or else for 640 x 480.
     """
-    yield from open_source(source, camera, decode_ahead=True).frames
+    lens = None if camera is None else Camera.load(camera)
+    yield from open_source(source, lens, decode_ahead=True).frames
 
 
 def open_source(
