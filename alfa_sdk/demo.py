@@ -10,6 +10,7 @@ import numpy as np
 from alfa_runtime import FaceGaze, Screen
 from alfa_runtime.arrays import Image
 from alfa_runtime.face.overlay import draw_faces
+from alfa_runtime.replacing import check_replaceable, signature
 from alfa_runtime.sinks import write_photo
 from alfa_sdk.data.faces.folder import labelled_photos
 from alfa_sdk.data.photos import Photo
@@ -29,15 +30,17 @@ class Demo:
     picture: Path
 
 
-def run_demo(out: Path, say: Callable[[str], None]) -> Demo:
+def run_demo(out: Path, say: Callable[[str], None], force: bool = False) -> Demo:
     """Writes a profile, a bundle and a picture into `out`."""
+    check_replaceable(out / "demo.alfa", "profile", force)
+    check_replaceable(picture := out / "demo.png", "plot", force)
     camera, screen = SAMPLE / "camera.json", Screen.load(SAMPLE / "screen.json")
     personalizer, photos = Personalizer(progress=True), SAMPLE / "calibration"
     say("Fitting five photos of a rendered person, each looking at a known dot.")
     profile = personalizer.fit(photos, targets=photos / "targets.csv", screen=screen, camera=camera)
     say(f"{profile.report}\nExporting a bundle.")
     personalizer.export(out / "bundle")
-    profile.save(out / "demo.alfa")
+    profile.save(out / "demo.alfa", force=force)
 
     say("Streaming other photos through it, without the profile and with it.")
     tests = labelled_photos(SAMPLE / "test")
@@ -47,12 +50,13 @@ def run_demo(out: Path, say: Callable[[str], None]) -> Demo:
         after = list(bundle_rays(tracker, tests))
         frame = tests[0].read()
         face = draw_faces(frame, tracker(frame), tracker)
-    demo = Demo(score(before, tests, screen), score(after, tests, screen), out / "demo.png")
+    demo = Demo(score(before, tests, screen), score(after, tests, screen), picture)
     runs = {
         f"before the fit: {demo.before.error_deg:.1f} deg": (before, _BEFORE),
         f"after: {demo.after.error_deg:.1f} deg": (after, _AFTER),
     }
-    write_photo(demo.picture, np.hstack([face, _chart(runs, tests, screen, len(face))]))
+    chart = _chart(runs, tests, screen, len(face))
+    write_photo(picture, np.hstack([face, chart]), signature("plot", picture))
     return demo
 
 

@@ -79,7 +79,7 @@ def test_answers_make_a_screen(x, y, mm):
 
 @pytest.mark.parametrize(
     ("out", "cause"),
-    [("notes.txt", "would be lost"), ("notes.alfa", "not a profile"), ("notes.txt/a", "nothing")],
+    [("notes.txt", "would be lost"), ("notes.alfa", "no profile"), ("notes.txt/a", "nothing")],
 )
 def test_a_bad_out_is_refused_before_the_work(alfa, tmp_path, out, cause):
     for name in ("notes.txt", "notes.alfa"):
@@ -215,25 +215,28 @@ def command(tmp_path):
     """The real command, at work in `desk` with its temporary files in `temp`; and its address."""
     for name in ("desk", "temp"):
         (tmp_path / name).mkdir()
+    ignored = signal.SIGINT, signal.SIGHUP
     with subprocess.Popen(
         [sys.executable, "-m", "alfa_sdk", "calibrate", "--no-browser"],
         cwd=tmp_path / "desk", env=os.environ | {"TMPDIR": str(tmp_path / "temp")}, text=True,
         stdout=subprocess.PIPE, stderr=subprocess.PIPE,
         # A shell's background job ignores Ctrl-C, and so would its children.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [signal.signal(each, signal.SIG_DFL) for each in ignored],
     ) as process:  # fmt: skip
         yield process, process.stderr.readline().split()[-1]
         process.send_signal(signal.SIGINT)
 
 
 @posix
-def test_ctrl_c_leaves_nothing(command, tmp_path):
+@pytest.mark.parametrize("end", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_nothing(command, tmp_path, end):
     process, url = command
     assert ask(url, "/plan")[0] == 200
     (export,) = psutil.Process(process.pid).children()
-    process.send_signal(signal.SIGINT)
-    assert process.wait() == 130
-    assert process.stderr.read().splitlines()[1:] == ["Stopped. Nothing was saved."]
+    process.send_signal(signal.Signals[end])
+    assert process.wait() == 128 + signal.Signals[end]
+    said = ["Stopped. Nothing was saved."] if end == "SIGINT" else []
+    assert process.stderr.read().splitlines()[1:] == said
     assert not export.is_running()
     assert not [*tmp_path.glob("desk/*"), *tmp_path.glob("temp/alfa-*")]
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,6 +14,7 @@ import pytest
 
 from alfa_export.folder import hashes, write_bundle
 from alfa_runtime import AlfaError, EgoGaze, FaceGaze, Profile
+from alfa_runtime.backends.engines import ENGINES
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.files import write_file
 from alfa_sdk.models import load_model
@@ -91,6 +93,60 @@ def test_a_kill_between_two_renames_loses_nothing(copy):
     assert (copy / "notes.txt").read_text() == "mine"
 
 
+@posix
+@pytest.mark.parametrize("end", ["SIGKILL", "SIGHUP"])
+def test_a_run_that_is_killed_leaves_no_part_of_a_face(video, face, tmp_path, end):
+    program = f"""
+import runpy, signal
+from alfa_runtime.face.rows import FaceRows
+rows = FaceRows.rows
+def rows_until_the_fifth(self, frame):
+    if frame.time_s > 0.15:
+        signal.raise_signal(signal.{end})
+    return rows(self, frame)
+FaceRows.rows = rows_until_the_fifth
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+runpy.run_module("alfa_runtime", run_name="__main__")
+"""
+    source, out = video([face] * 9), tmp_path / "out"
+    command = (
+        "run",
+        TINY / "face-bundle",
+        source,
+        "--out",
+        out / "a.csv",
+        "--overlay",
+        out / "a.mp4",
+    )
+    subprocess.run([sys.executable, "-c", program, *command])
+    left = sorted(path.name for path in out.rglob("*") if path.is_file())
+    assert left == ([] if end == "SIGKILL" else ["a.csv", "a.mp4"])
+
+
+@pytest.mark.parametrize("earlier", [True, False])
+def test_an_export_into_the_working_directory_keeps_that_folder(copy, monkeypatch, earlier):
+    if not earlier:
+        shutil.rmtree(copy)
+        copy.mkdir()
+    monkeypatch.chdir(copy)
+    if earlier:
+        Path(ENGINES.replace("*", "old")).touch()
+    export_again(Path(), {"person.bin": b"new"})
+    assert EgoBundle(".").read("person.bin") == b"new"
+    assert Path().samefile(copy)
+    assert {path.name for path in copy.iterdir()} == {
+        "manifest.json",
+        *EgoBundle(".").manifest.sha256,
+    }
+
+
+def test_an_export_does_not_take_the_name_of_a_users_file(copy):
+    (copy / "notes.txt").write_text("mine")
+    with pytest.raises(AlfaError, match=r"notes\.txt would be lost"):
+        export_again(copy, {"notes.txt": b"new"})
+    assert (copy / "notes.txt").read_text() == "mine"
+
+
 @pytest.mark.parametrize("can_exchange", [True, False])
 def test_a_bundle_is_replaced_whole(copy, monkeypatch, can_exchange):
     if not can_exchange:
@@ -101,7 +157,7 @@ def test_a_bundle_is_replaced_whole(copy, monkeypatch, can_exchange):
 
 
 def test_a_full_disk_leaves_the_old_profile_and_bundle(copy, tmp_path):
-    write_file(path := tmp_path / "me.alfa", b"old")
+    path = shutil.copyfile(TINY / "face.alfa", tmp_path / "me.alfa")
     before, profile = contents_of(tmp_path), Profile.load(TINY / "ego.alfa")
     for save, target in (profile.save, path), (export_again, copy):
         with pytest.raises(OSError, match=f"{target.name}'$"), disk_full_at(1000):
@@ -109,14 +165,15 @@ def test_a_full_disk_leaves_the_old_profile_and_bundle(copy, tmp_path):
     assert contents_of(tmp_path) == before
 
 
-def test_a_full_disk_leaves_the_old_overlay(alfa, video, face, tmp_path):
+def test_a_full_disk_leaves_the_old_overlay_and_table(alfa, video, face, tmp_path):
     source = video([np.roll(face, 40 * shift, 1) for shift in range(6)])
-    write_file(overlay := tmp_path / "gaze.mp4", b"old")
+    outputs = "--out", tmp_path / "gaze.csv", "--overlay", tmp_path / "gaze.mp4"
+    assert alfa("run", TINY / "face-bundle", video([face], "first.mp4"), *outputs).status == 0
     before = contents_of(tmp_path)
     with disk_full_at(10_000):
-        ran = alfa("run", TINY / "face-bundle", source, "--overlay", overlay)
-    assert ran.status == 2
-    assert ran.err.endswith("gaze.mp4. Check the space on the disk.\n")
+        ran = alfa("run", TINY / "face-bundle", source, *outputs)
+    assert ran.refused("gaze.mp4")
+    assert "space on the disk" in ran.err
     assert contents_of(tmp_path) == before
 
 

@@ -148,7 +148,9 @@ def test_a_run_that_is_ended_keeps_whole_output(
 def test_a_camera_that_sends_nothing_leaves_the_old_output(alfa, camera, tmp_path):
     (out := tmp_path / "gaze.csv").write_text("old")
     camera.unplug()
-    ran = alfa("run", TINY / "ego-bundle", 0, "--out", out, "--overlay", tmp_path / "gaze.mp4")
+    ran = alfa(
+        "run", TINY / "ego-bundle", 0, "--out", out, "--overlay", tmp_path / "gaze.mp4", "--force"
+    )
     assert ran.refused("camera 0 stopped")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 

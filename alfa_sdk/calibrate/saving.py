@@ -11,6 +11,7 @@ from pathlib import Path
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import write_file
 from alfa_runtime.profile import Profile
+from alfa_runtime.replacing import check_replaceable
 from alfa_runtime.screen import Screen
 
 
@@ -22,16 +23,13 @@ class Files:
     model: Path | None = None
     camera: Path | None = None
     screen: Path | None = None
+    force: bool = False
 
     def check(self) -> None:
         """Refuse now what would be refused at the end, or would lose a file."""
-        if self.out.exists():
-            try:
-                Profile.load(self.out)
-            except AlfaError as error:
-                raise AlfaError(
-                    f"{self.out} exists, and is not a profile. Give --out another name."
-                ) from error
+        if self.out.is_dir():
+            raise AlfaError(f"{self.out} is a folder. Give --out the name of a file.")
+        check_replaceable(self.out, "profile", self.force)
         folder = next(each for each in self.out.resolve().parents if each.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise AlfaError(f"nothing can be written in {folder}. Give --out another place.")
@@ -39,7 +37,7 @@ class Files:
     def save(self, profile: Profile, screen: Screen, frame_size: tuple[int, int]) -> str:
         """Write the profile, and the screen unless it came from a file. Says what to do next."""
         self.check()
-        profile.save(self.out)
+        profile.save(self.out, force=self.force)
         screen_file = self.screen or _keep(screen, self.out.parent)
         bundle = self.out.with_name("bundle")
         model = [self.model] if self.model else []

@@ -17,9 +17,10 @@ def bench(
     ] = False,
     plot: PlotOption = None,
     as_json: shell.JsonOption = False,
+    force: shell.ForceOption = False,
 ) -> None:
     """Measure a bundle's speed and memory."""
-    figures = measure(bundle, source, frames, backend, plot)
+    figures = measure(bundle, source, frames, backend, plot, force)
     if baseline:
         # Imported only now, so that torch is not in the memory measured above.
         from alfa_sdk.ego.baseline import step_speedup

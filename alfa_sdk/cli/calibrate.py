@@ -9,7 +9,6 @@ import typer
 from alfa_runtime.cli import shell
 from alfa_sdk.calibrate.background import exporting
 from alfa_sdk.calibrate.saving import Files
-from alfa_sdk.cli.options import only_over
 
 
 def calibrate(
@@ -21,9 +20,10 @@ def calibrate(
         int | None, typer.Option(min=1024, max=65535, help="On 127.0.0.1; else any free one.")
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
+    force: shell.ForceOption = False,
 ) -> None:
     """Fit a profile with dots in the browser, then try a live pointer."""
-    files = Files(only_over(".alfa", out), model, camera, screen)
+    files = Files(out, model, camera, screen, force)
     files.check()
     from alfa_sdk.calibrate.server import Server
     from alfa_sdk.calibrate.session import Session

@@ -3,7 +3,9 @@ from typing import Annotated
 
 import typer
 
+from alfa_runtime.cli import shell
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.replacing import check_replaceable
 from alfa_sdk.cli import options
 
 
@@ -13,10 +15,12 @@ def compress(
     out: options.ModelOut,
     rank: Annotated[int, typer.Option(min=1)] = 64,
     steps: Annotated[int, typer.Option(min=1, help="Each shows 16 faces.")] = 4000,
+    force: shell.ForceOption = False,
 ) -> None:
     """Factor a dense model, and recover its answers without labels. Run it again to resume."""
     if out.resolve() == model.resolve():
         raise AlfaError(f"the dense model {model} would be lost. Give --out another name.")
+    check_replaceable(out, "model", force)
     from alfa_sdk.face.compress import compress
 
     result = compress(model, faces, out, rank, steps)

@@ -3,7 +3,9 @@ from typing import Annotated
 
 import typer
 
+from alfa_runtime.cli import shell
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.replacing import check_replaceable
 from alfa_sdk.cli import options
 
 
@@ -17,10 +19,12 @@ def import_(
     final_norm: Annotated[
         bool, typer.Option(help="ARGaze: whether its last hidden state was normed in training.")
     ] = True,
+    force: shell.ForceOption = False,
 ) -> None:
     """Take a published checkpoint."""
     if out.resolve() == checkpoint.resolve():
         raise AlfaError(f"{checkpoint} would be lost. Give --out another name.")
+    check_replaceable(out, "model", force)
     from alfa_sdk.checkpoints import open_checkpoint
     from alfa_sdk.ego import model as ego
     from alfa_sdk.ego.release import import_release

@@ -1,4 +1,5 @@
-from alfa_runtime.cli.shell import new_app
+from alfa_runtime.cli.shell import ForceOption, new_app
+from alfa_runtime.replacing import check_replaceable
 from alfa_sdk.cli import options
 
 app = new_app("Make an untrained model, for timing.")
@@ -11,8 +12,10 @@ def ego(
     encoder: options.Encoder = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
+    force: ForceOption = False,
 ) -> None:
     """Write an ego model with random weights."""
+    check_replaceable(out, "model", force)
     from alfa_sdk.ego.config import configured
     from alfa_sdk.ego.model import new_network, save_model
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from alfa_runtime.cli import shell
-from alfa_sdk.cli.options import only_over
+from alfa_runtime.replacing import check_replaceable
 
 
 def personalize(
@@ -23,14 +23,15 @@ def personalize(
             help="alfa, no-attention, direct or ridge; else ridge with dots, alfa without."
         ),
     ] = None,
+    force: shell.ForceOption = False,
 ) -> None:
     """Fit a profile to one person. Labels are used only with --targets."""
-    only_over(".alfa", out)
+    check_replaceable(out, "profile", force)
     from alfa_sdk.personalizer import Personalizer
 
     profile = Personalizer(model, progress=True).fit(
         photos if len(photos) > 1 else photos[0],
         targets=targets, camera=camera, screen=screen, mirrored=mirrored, method=method,
     )  # fmt: skip
-    profile.save(out)
+    profile.save(out, force=force)
     print(profile.report)

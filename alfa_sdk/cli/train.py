@@ -3,8 +3,9 @@ from typing import Annotated, Any
 
 import typer
 
-from alfa_runtime.cli.shell import new_app, say, show
+from alfa_runtime.cli.shell import ForceOption, new_app, say, show
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.replacing import check_replaceable
 from alfa_sdk.cli import options
 from alfa_sdk.cli.options import Seed
 
@@ -43,8 +44,10 @@ def face(
     rank: Annotated[int, typer.Option(min=1, help="The rank of the truncated SVD.")] = 64,
     imagenet: ImageNet = True,
     seed: Seed = 0,
+    force: ForceOption = False,
 ) -> None:
     """Train the gaze network: dense, factored, then again."""
+    check_replaceable(out, "model", force)
     from alfa_sdk.data.faces.discover import stored_in
     from alfa_sdk.face.batches import Faces
     from alfa_sdk.face.pretrain import Schedule, error_on, held_out, pretrain
@@ -86,8 +89,10 @@ def landmarks(
     learning_rate: Rate = 1.5e-3,
     imagenet: ImageNet = True,
     seed: Seed = 0,
+    force: ForceOption = False,
 ) -> None:
     """Train the runtime's landmark network."""
+    check_replaceable(out, "network", force)
     from alfa_sdk.face.batches import Faces
     from alfa_sdk.face.recipe import Recipe
     from alfa_sdk.face.train_landmarks import train_landmarks
@@ -106,8 +111,10 @@ def detector(
     batch: Batch = 32,
     learning_rate: Rate = 5e-3,
     seed: Seed = 0,
+    force: ForceOption = False,
 ) -> None:
     """Train the runtime's face detector."""
+    check_replaceable(out, "network", force)
     from alfa_sdk.face.batches import Faces
     from alfa_sdk.face.recipe import Recipe
     from alfa_sdk.face.train_detector import train_detector
@@ -130,10 +137,12 @@ def ego(
     batch: Annotated[int, typer.Option(min=1, help="Clips a step, in each process.")] = 16,
     learning_rate: Rate = 1e-4,
     seed: Seed = 0,
+    force: ForceOption = False,
 ) -> None:
     """Train ARGaze. For several processes, start it with torchrun."""
     if teacher and teacher.resolve() == out.resolve():
         raise AlfaError(f"the teacher {teacher} would be lost. Give --out another name.")
+    check_replaceable(out, "model", force)
     from alfa_sdk.data.ego.discover import recordings_in
     from alfa_sdk.data.ego.splits import TRAIN, VALIDATION, read_split, subset_of, usual_split
     from alfa_sdk.ego.config import configured

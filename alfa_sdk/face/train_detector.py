@@ -12,6 +12,7 @@ from alfa_export.trace import trace
 from alfa_runtime.face.detect import SEARCH_PX, Detector
 from alfa_runtime.face.landmarks import Crop
 from alfa_runtime.files import write_file
+from alfa_runtime.replacing import NETWORK_PRODUCER
 from alfa_sdk.face.batches import Faces, random_batch
 from alfa_sdk.face.recipe import Recipe
 from alfa_sdk.face.scenes import CELL_PX, USUAL_SIDE_PX, Scenes
@@ -89,9 +90,10 @@ def train_detector(faces: Faces, out: Path, recipe: Recipe) -> float:
     with checkpoints_for(out, f"{recipe} on {faces}") as checkpoints:
         train_stage(network, stage, batch, _detector_loss, checkpoints)
         frame = torch.zeros(1, SEARCH_PX, SEARCH_PX, 3, dtype=torch.uint8)
-        graph = trace(_Deployed(network), {"frame": frame}, ["faces"]).SerializeToString()
-        write_file(out, graph)
-    detect, unseen = Detector(graph), faces.validation
+        graph = trace(_Deployed(network), {"frame": frame}, ["faces"])
+        graph.producer_name = NETWORK_PRODUCER
+        write_file(out, graph.SerializeToString())
+    detect, unseen = Detector(graph.SerializeToString()), faces.validation
     portraits = (unseen[number] for number in range(len(unseen)))
     found = sum(any(map(Crop.around(p.landmarks).fits, detect(p.image))) for p in portraits)
     return found / len(unseen)

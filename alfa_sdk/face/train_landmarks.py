@@ -14,6 +14,7 @@ from alfa_export.trace import trace
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.landmarks import CROP_PX, MEAN_FACE_MM
 from alfa_runtime.files import read_file, write_file
+from alfa_runtime.replacing import NETWORK_PRODUCER
 from alfa_sdk.adapter import factor
 from alfa_sdk.face.batches import Faces, all_batches, random_batch
 from alfa_sdk.face.examples import landmark_example
@@ -39,6 +40,7 @@ def train_landmarks(faces: Faces, out: Path, recipe: Recipe, earlier: Path | Non
         train_stage(network, stage, batch, _landmark_loss, checkpoints)
         crop = torch.zeros(1, CROP_PX, CROP_PX, 3, dtype=torch.uint8)
         graph = trace(deepcopy(network).fold_norms(), {"crop": crop}, ["landmarks", "flags"])
+        graph.producer_name = NETWORK_PRODUCER
         write_file(out, graph.SerializeToString())
     batches = all_batches(faces.validation, landmark_example)
     misses = [(network(x)[0].detach() - y)[:, :4] for x, y, *_ in batches]

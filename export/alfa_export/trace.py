@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import onnx
 import torch
@@ -12,17 +12,31 @@ from onnxscript.optimizer import optimize_ir
 
 OPSET = 20
 
+_ADVISERS = None, "torch.onnx._internal.exporter._registration"
+_ADVICE = "Please consider", "torchvision is not installed"
+_TORCH_WARNING = r"`isinstance\(treespec, LeafSpec\)` is deprecated"
+
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hold back the exporter's and the quantiser's advice, which no user of ours can act on."""
-    level = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(level)
+    """Hold back the exporter's and the quantiser's advice, which no user of ours can act on.
+
+    Each is picked by its text, so that an app's own warnings, on any thread, still show.
+    """
+    warnings.filterwarnings("ignore", _TORCH_WARNING, FutureWarning)
+
+    def wanted(record: logging.LogRecord) -> bool:
+        return not str(record.msg).startswith(_ADVICE)
+
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, _ADVISERS):
+            logger.addFilter(wanted)
+            stack.callback(logger.removeFilter, wanted)
+        # The quantiser would give the root a handler, and the app's basicConfig would do nothing.
+        if not logging.root.handlers and (usual := logging.lastResort):
+            logging.root.addHandler(usual)
+            stack.callback(logging.root.removeHandler, usual)
+        yield
 
 
 def trace(

@@ -9,12 +9,14 @@ import numpy as np
 from alfa_runtime.bench import Run
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import staged
+from alfa_runtime.replacing import check_replaceable, signature
 
 
-def plotter(path: Path) -> Callable[[Run], None]:
+def plotter(path: Path, force: bool) -> Callable[[Run], None]:
     """What would stop the plot is refused now, and not after the run."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise AlfaError(f"cannot plot to {path}. Give a name that ends in .png, .svg or .pdf.")
+    check_replaceable(path, "plot", force)
     if not find_spec("matplotlib"):
         raise AlfaError("a plot needs matplotlib. Run: pip install matplotlib")
     return lambda run: _plot(run, path)
@@ -37,3 +39,5 @@ def _plot(run: Run, path: Path) -> None:
     memory.set_xlabel("frame")
     with staged(path) as draft:
         figure.savefig(draft)
+        with draft.open("ab") as file:
+            file.write(signature("plot", path))

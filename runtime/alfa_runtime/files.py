@@ -5,7 +5,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOSPC
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -78,20 +78,44 @@ def staged(path: PathLike) -> Iterator[Path]:
         raise AlfaError(f"{path} is a device or a pipe. Give the name of a file to write.")
     final.parent.mkdir(parents=True, exist_ok=True)
     restore_folder(final)
+    with _naming(path), scratch_beside(final) as scratch:
+        draft = Path(scratch, final.name)
+        yield draft
+        for written in (*draft.rglob("*"), draft):
+            flush(written)
+        if final.is_dir() and not draft.is_dir():
+            raise AlfaError(f"{path} is a folder. Give the name of a file to write.")
+        if final.exists():
+            shutil.copymode(final, draft)
+        (replace_folder if final.is_dir() else os.replace)(draft, final)
+        flush(final.parent)
+
+
+@contextmanager
+def unnamed(draft: Path, path: PathLike, ending: bytes = b"") -> Iterator[None]:
+    """Takes its name from a draft of `path` that a writer has open, until the block succeeds.
+
+    So a process that is killed in a long stream leaves none of it. Windows does not allow that.
+    """
+    with _naming(path), draft.open("rb") as content:
+        with suppress(PermissionError):
+            draft.unlink()
+        yield
+        copy_it = not draft.exists()
+        with draft.open("ab") as named:
+            if copy_it:
+                shutil.copyfileobj(content, named)
+            named.write(ending)
+        flush(draft)
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    """A full disk's error then names the user's file, and not a draft of it."""
     try:
-        with _scratch_beside(final) as scratch:
-            draft = Path(scratch, final.name)
-            yield draft
-            for written in (*draft.rglob("*"), draft):
-                flush(written)
-            if final.is_dir() and not draft.is_dir():
-                raise AlfaError(f"{path} is a folder. Give the name of a file to write.")
-            if final.exists():
-                shutil.copymode(final, draft)
-            (replace_folder if final.is_dir() else os.replace)(draft, final)
-            flush(final.parent)
+        yield
     except OSError as error:
-        if error.errno in (ENOSPC, EDQUOT, EFBIG):
+        if error.errno in (ENOSPC, EDQUOT, EFBIG) and not error.__cause__:
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
 
@@ -101,7 +125,7 @@ def write_file(path: PathLike, content: bytes) -> None:
         draft.write_bytes(content)
 
 
-def _scratch_beside(final: Path) -> TemporaryDirectory[str]:
+def scratch_beside(final: Path) -> TemporaryDirectory[str]:
     """First clears away what a process left when it was killed as it wrote the same path."""
     prefix = f".alfa-{zlib.crc32(os.fsencode(final.name)):08x}-"
     for left in final.parent.glob(f"{prefix}*"):

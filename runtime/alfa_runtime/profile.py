@@ -12,6 +12,7 @@ from alfa_runtime.camera import ASSUMED_FIELD_DEG
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import PathLike
 from alfa_runtime.records import Record
+from alfa_runtime.replacing import check_replaceable
 from alfa_runtime.tensor_file import read_tensors, write_tensors
 
 CORRECTION = "correction"
@@ -93,7 +94,9 @@ class Profile:
         attention = {name.removesuffix(_ATTENTION): tensors.pop(name) for name in heeded}
         return cls(tensors, header.model_hash, header.report, str(profile), attention)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Replaces an earlier profile. Any other file raises AlfaError, unless `force` is set."""
+        check_replaceable(path, "profile", force, "force=True")
         header = _Header(model_hash=self.model_hash, report=self.report)
         attention = {layer + _ATTENTION: each for layer, each in self.attention.items()}
         write_tensors(path, "profile", header, self.tensors | attention)

@@ -12,7 +12,8 @@ import cv2
 
 from alfa_runtime.arrays import Image
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import staged, write_file
+from alfa_runtime.files import staged, unnamed, write_file
+from alfa_runtime.replacing import signature
 from alfa_runtime.sources.video import name_for_opencv, video_facts
 
 Row = dict[str, float | str | None]
@@ -21,18 +22,23 @@ _PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
 @contextmanager
-def table(out: str, columns: Sequence[str]) -> Iterator[Callable[[Row], object]]:
-    """A writer of rows to a .csv or .jsonl file or, for "-", as CSV to standard output."""
+def table(
+    out: str, columns: Sequence[str], saves: ExitStack | None = None
+) -> Iterator[Callable[[Row], object]]:
+    """A writer of rows to a .csv or .jsonl file or, for "-", as CSV to standard output.
+
+    With `saves`, the whole file takes its place only when that closes, together with the others.
+    """
     suffix = ".csv" if out == "-" else Path(out).suffix.lower()
     if suffix not in (".csv", ".jsonl"):
         raise AlfaError(f"cannot write results to {out}. Use a .csv or .jsonl file, or -.")
     with ExitStack() as stack:
         file = sys.stdout
         if out != "-":
-            draft = stack.enter_context(staged(out))
-            file = stack.enter_context(
-                draft.open("w", encoding="utf-8", errors="replace", newline="")
-            )
+            draft = (saves or stack).enter_context(staged(out))
+            file = draft.open("w", encoding="utf-8", errors="replace", newline="")
+            stack.enter_context(unnamed(draft, out))
+            stack.enter_context(file)
         if suffix == ".jsonl":
             yield lambda row: print(
                 json.dumps({name: row.get(name) for name in columns}), file=file
@@ -55,38 +61,52 @@ def _cell(value: float | str | None) -> float | str | None:
     return f"'{value}" if is_formula else value
 
 
-def write_photo(path: Path, image: Image) -> None:
-    write_file(path, cv2.imencode(path.suffix, image)[1].tobytes())
+def write_photo(path: Path, image: Image, ending: bytes = b"") -> None:
+    write_file(path, cv2.imencode(path.suffix, image)[1].tobytes() + ending)
 
 
 @contextmanager
-def film(path: Path, fps: float, single: bool = False) -> Iterator[Callable[[Image], None]]:
-    """Writes frames to an .mp4 file, at the first one's size, or a `single` one to a photo."""
+def overlay_writer(
+    path: Path, fps: float, single: bool, saves: ExitStack
+) -> Iterator[Callable[[Image], object]]:
+    """Writes frames to an .mp4 file, or a `single` one to a photo. `saves` is as for `table`."""
+    ending = signature("overlay", path)
     if path.suffix.lower() in _PICTURE_SUFFIXES and single:
-        yield lambda image: write_photo(path, image)
-        return
-    if path.suffix.lower() != ".mp4":
+        draft = saves.enter_context(staged(path))
+        yield lambda image: write_photo(draft, image, ending)
+    elif path.suffix.lower() == ".mp4":
+        with film(path, fps, saves, ending) as write, behind(write) as hand_over:
+            yield hand_over
+    else:
         raise AlfaError(
             f"cannot write the overlay to {path}. Use .mp4 or, for one photo, .png or .jpg."
         )
+
+
+@contextmanager
+def film(
+    path: Path, fps: float, saves: ExitStack | None = None, ending: bytes = b""
+) -> Iterator[Callable[[Image], None]]:
+    """Writes frames to an .mp4 file, at the first one's size."""
     writer = cv2.VideoWriter()
     size: list[int] = []
     written = 0
-    with staged(name_for_opencv(path)) as draft:
+    with ExitStack() as stack:
+        draft = (saves or stack).enter_context(staged(name_for_opencv(path)))
+        with ExitStack() as writing:
 
-        def write(image: Image) -> None:
-            nonlocal written
-            if not size:
-                size.extend(image.shape[1::-1])
-                if not writer.open(str(draft), cv2.VideoWriter.fourcc(*"mp4v"), fps, size):
-                    raise AlfaError(f"cannot write a {size[0]} x {size[1]} video to {path}.")
-            writer.write(_boxed(image, *size))
-            written += 1
+            def write(image: Image) -> None:
+                nonlocal written
+                if not size:
+                    size.extend(image.shape[1::-1])
+                    if not writer.open(str(draft), cv2.VideoWriter.fourcc(*"mp4v"), fps, size):
+                        raise AlfaError(f"cannot write a {size[0]} x {size[1]} video to {path}.")
+                    writing.enter_context(unnamed(draft, path, ending))
+                    writing.callback(writer.release)
+                writer.write(_boxed(image, *size))
+                written += 1
 
-        try:
             yield write
-        finally:
-            writer.release()
         # OpenCV's writer says nothing when a write fails.
         if _frames_in(draft) != written:
             raise AlfaError(f"cannot write all of {path}. Check the space on the disk.")

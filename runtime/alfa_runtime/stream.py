@@ -12,7 +12,8 @@ from alfa_runtime.face.gaze import FaceGaze
 from alfa_runtime.face.rows import FaceRows
 from alfa_runtime.files import PathLike
 from alfa_runtime.progress import progress_bar
-from alfa_runtime.sinks import Row, behind, film, table
+from alfa_runtime.replacing import check_replaceable
+from alfa_runtime.sinks import Row, overlay_writer, table
 from alfa_runtime.sources import CameraLost, open_source
 
 Rows = FaceRows | EgoRows
@@ -37,7 +38,7 @@ def open_rows(
 
 
 def stream(
-    tracker: Rows, source: str, out: str, overlay: Path | None, stop: Event
+    tracker: Rows, source: str, out: str, overlay: Path | None, stop: Event, force: bool = False
 ) -> tuple[int, int]:
     """Returns the count of frames, and of those with gaze.
 
@@ -45,15 +46,22 @@ def stream(
     """
     if overlay and overlay.resolve() == Path(source).resolve():
         raise AlfaError(f"the overlay would replace {source} itself. Give it another name.")
+    if overlay:
+        check_replaceable(overlay, "overlay", force)
+    if out != "-":
+        check_replaceable(out, "table", force)
     opened = open_source(source, tracker.gaze.camera, decode_ahead=True)
     frames = with_gaze = 0
     with ExitStack() as stack:
         stack.enter_context(closing(opened.frames))
-        draw = None
+        # No old file is replaced until every new one is whole, and on the disk.
+        saves, draw = stack.enter_context(ExitStack()), None
         if overlay:
-            filmed = stack.enter_context(film(overlay, opened.fps, opened.length == 1))
-            draw = stack.enter_context(behind(filmed))
-        write = stack.enter_context(table(out, ("frame", "time_s", *tracker.columns, "file")))
+            single = opened.length == 1
+            draw = stack.enter_context(overlay_writer(overlay, opened.fps, single, saves))
+        write = stack.enter_context(
+            table(out, ("frame", "time_s", *tracker.columns, "file"), saves)
+        )
         try:
             for frame in progress_bar(opened.frames, "streaming", opened.length, show=out != "-"):
                 rows = tracker.rows(frame)

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.replacing import is_output
 from alfa_sdk.data.ego.ego4d import ego4d
 from alfa_sdk.data.ego.egoexo4d import egoexo4d
 from alfa_sdk.data.ego.egtea import egtea
@@ -41,7 +42,8 @@ def recordings_in(path: Path) -> list[Recording]:
     if not found:
         raise AlfaError(
             f"there is no video with gaze in {path}. Give EGTEA Gaze+, Ego4D, Ego-Exo4D, Tobii "
-            "Glasses 3, Pupil Labs Neon, or a video with a CSV of the same name: time_s,x,y."
+            "Glasses 3, Pupil Labs Neon, or a video with a CSV of the same name: time_s,x,y. "
+            "What alfa run wrote does not count."
         )
     if bare:
         _log.warning("Videos with no gaze are left out: %d, such as %s.", len(bare), bare[0])
@@ -49,4 +51,9 @@ def recordings_in(path: Path) -> list[Recording]:
 
 
 def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in _VIDEO_SUFFIXES and not path.name.startswith(".")
+    return (
+        path.suffix.lower() in _VIDEO_SUFFIXES
+        and not path.name.startswith(".")
+        and path.is_file()
+        and not is_output(path, "overlay")
+    )

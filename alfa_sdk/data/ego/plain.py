@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from alfa_runtime.ego.rows import EgoRows
 from alfa_runtime.errors import AlfaError
+from alfa_runtime.replacing import is_output
 from alfa_sdk.data.ego.recording import Recording
 from alfa_sdk.data.ego.track import Track
 from alfa_sdk.data.table import read_table
@@ -17,13 +19,15 @@ def plain(video: Path, alone: bool) -> Recording | None:
     """A video that is `alone` in its folder may call its table `gaze.csv`."""
     for stem in (video.stem, "gaze") if alone else (video.stem,):
         for suffix in (".csv", ".CSV"):
-            if (path := video.with_name(stem + suffix)).exists():
+            if (path := video.with_name(stem + suffix)).is_file() and not is_output(path, "table"):
                 return Recording(video, video, partial(_track, path))
     return None
 
 
 def _track(path: Path, recording: Recording) -> Track:
-    table = read_table(path, ("x", "y"), ("time_s", "frame", "fixation"))
+    table = read_table(path, ("x", "y"), ("time_s", "frame", "fixation", *EgoRows.columns))
+    if set(EgoRows.columns) < set(table.columns):
+        raise AlfaError(f"{path} holds a model's answers, from alfa run. Give the recorded gaze.")
     if "time_s" in table.columns:
         times_s = table.numbers("time_s")
     elif "frame" in table.columns:

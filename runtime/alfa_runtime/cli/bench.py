@@ -20,17 +20,18 @@ def bench(
     backend: shell.BackendOption = "auto",
     plot: PlotOption = None,
     as_json: shell.JsonOption = False,
+    force: shell.ForceOption = False,
 ) -> None:
     """Measure a bundle's speed and memory."""
-    shell.show(measure(bundle, source, frames, backend, plot), as_json)
+    shell.show(measure(bundle, source, frames, backend, plot, force), as_json)
 
 
 def measure(
-    bundle: Path, source: str | None, frames: int, backend: str, plot: Path | None
+    bundle: Path, source: str | None, frames: int, backend: str, plot: Path | None, force: bool
 ) -> timing.Figures:
     if plot and source and plot.resolve() == Path(source).resolve():
         raise AlfaError(f"the plot would replace {source} itself. Give it another name.")
-    draw = plot and plotter(plot)
+    draw = plot and plotter(plot, force)
     run = timing.bench(bundle, source, frames, backend)
     if draw:
         draw(run)

@@ -20,6 +20,7 @@ def run(
         bool, typer.Option(help="Face: steady the gaze, and hold it in a blink.")
     ] = True,
     backend: shell.BackendOption = "auto",
+    force: shell.ForceOption = False,
 ) -> None:
     """Stream gaze from a video, a photo, a folder or a camera."""
     tracker = open_rows(bundle, backend, camera, screen, mirrored, smooth)
@@ -27,5 +28,5 @@ def run(
         if profile:
             gaze.use_profile(profile)
         with shell.stop_request() as stop:
-            frames, with_gaze = stream(tracker, source, out, overlay, stop)
+            frames, with_gaze = stream(tracker, source, out, overlay, stop, force)
     shell.say(f"{frames} frames, {with_gaze} with gaze ({gaze.backend}, {gaze.precision}).")

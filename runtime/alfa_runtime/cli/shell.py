@@ -7,12 +7,12 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 import cv2
 import typer
@@ -25,9 +25,13 @@ CameraOption = Annotated[Path | None, typer.Option(help="camera.json, or a calib
 ScreenOption = Annotated[Path | None, typer.Option(help="screen.json.")]
 BackendOption = Annotated[str, typer.Option(help="auto, tensorrt, cuda or cpu.")]
 MirroredOption = Annotated[bool, typer.Option("--mirrored", help="The frames are mirror images.")]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Replace a file that is not an earlier output.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _GRACE_S = 10
+_ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
 
 def new_app(about: str) -> typer.Typer:
@@ -48,7 +52,9 @@ def launch(app: typer.Typer) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     logging.basicConfig(format="%(message)s")
     try:
-        app()
+        # By default these end a process where it stands, with its drafts and children left behind.
+        with _handling(_ENDINGS, lambda number, _: sys.exit(128 + number)):
+            app()
     except AlfaError as error:
         say(f"error: {error}")
         sys.exit(2)
@@ -59,13 +65,12 @@ def launch(app: typer.Typer) -> None:
 
 @contextmanager
 def stop_request() -> Iterator[Event]:
-    """Ctrl-C or SIGTERM sets this, so that the work can end where its output is whole.
+    """Ctrl-C, SIGTERM or SIGHUP sets this, so that the work can end where its output is whole.
 
     One that comes much later acts as usual. Impatient hands and wrappers send two at once.
     """
     asked = Event()
     times_s: list[float] = []
-    usual = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)}
 
     def ask(number: int, _: object) -> None:
         times_s.append(monotonic())
@@ -75,13 +80,22 @@ def stop_request() -> Iterator[Event]:
             signal.signal(number, usual[signal.Signals(number)])
             signal.raise_signal(number)
 
-    for each in usual:
-        signal.signal(each, ask)
-    try:
+    with _handling([signal.SIGINT, *_ENDINGS], ask) as usual:
         yield asked
+
+
+@contextmanager
+def _handling(
+    signals: list[signal.Signals], handler: Callable[[int, object], None]
+) -> Iterator[dict[signal.Signals, Any]]:
+    """Yields the handlers that were there. A hang-up that is ignored, as under nohup, stays so."""
+    ignored = [s for s in signals if s.name == "SIGHUP" and signal.getsignal(s) == signal.SIG_IGN]
+    usual = {each: signal.signal(each, handler) for each in signals if each not in ignored}
+    try:
+        yield usual
     finally:
-        for each, handler in usual.items():
-            signal.signal(each, handler)
+        for each, before in usual.items():
+            signal.signal(each, before)
 
 
 def say(message: str) -> None:
