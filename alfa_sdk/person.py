@@ -20,10 +20,15 @@ def mixing_shapes(network: nn.Module) -> Shapes:
     return {mixing_name(name): (layer.rank, layer.rank) for name, layer in layers.items()}
 
 
-def tensors_of(profile: Profile | None, model_hash: str, shapes: Shapes) -> dict[str, Array]:
+def tensors_of(
+    profile: Profile | None,
+    model_hash: str,
+    shapes: Shapes,
+    settings: Mapping[str, object] | None = None,
+) -> dict[str, Array]:
     """A profile's tensors, checked against the model; with None, zeros: no change."""
     if profile:
-        return profile.tensors_for(model_hash, shapes)
+        return profile.tensors_for(model_hash, shapes, settings or {})
     return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
 
 

@@ -182,6 +182,58 @@ def test_mistakes_are_named():
         load_tuned(adapt(model, "query"), {"query.matrix": torch.zeros(4, 4)})
 
 
+class Standardised(nn.Conv2d):
+    def forward(self, inputs):
+        weight = self.weight / self.weight.std((1, 2, 3), keepdim=True)
+        return nn.functional.conv2d(inputs, weight, self.bias)
+
+
+class Activated(nn.Linear):
+    def forward(self, inputs):
+        return super().forward(inputs).tanh()
+
+
+class Padded(nn.Conv2d):
+    def forward(self, inputs):
+        return super().forward(nn.functional.pad(inputs, (0, 1, 0, 1)))
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: Standardised(4, 4, 3), "Standardised that does more"),
+        (lambda: Activated(4, 4), "Activated that does more"),
+        (lambda: nn.utils.parametrizations.weight_norm(nn.Conv2d(4, 4, 3)), "does more"),
+        (lambda: nn.utils.spectral_norm(nn.Linear(4, 4)), "does more"),
+        (lambda: nn.Conv2d(4, 4, 3, groups=4), "depthwise"),
+        (lambda: nn.Conv1d(4, 4, 3), "Conv1d"),
+    ],
+)
+def test_a_target_that_is_not_one_matrix_is_named_and_nothing_changes(make, cause):
+    blocks = [nn.ModuleDict({"conv": layer}) for layer in (nn.Conv2d(4, 4, 1), make())]
+    model = nn.ModuleList(blocks)
+    with pytest.raises(ValueError, match=rf"1\.conv cannot be adapted: .*{cause}"):
+        adapt(model, ["conv"])
+    assert not layers_of(model, Factored)
+    assert list(layers_of(factor(model, 2), Factored)) == ["0.conv"]
+
+
+def test_a_subclass_that_only_pads_is_adapted():
+    model, inputs = nn.Sequential(Padded(4, 6, 3, 2)), torch.randn(2, 4, 8, 8)
+    expected = model(inputs)
+    torch.testing.assert_close(adapt(model, ["0"], svd_rank=3)(inputs), expected)
+
+
+def test_what_is_tuned_in_training_mode_is_all_that_changed():
+    original = nn.Sequential(nn.Conv2d(4, 6, 3), nn.BatchNorm2d(6))
+    model, inputs = adapt(deepcopy(original), ["0"], config=SMALL), 3 + torch.randn(5, 4, 6, 6)
+    disturbed(model).train()(inputs)
+    loaded = load_tuned(adapt(original, ["0"], config=SMALL), tuned(model))
+    torch.testing.assert_close(loaded.eval()(inputs), model.eval()(inputs))
+    merge(model).train()(inputs)
+    assert model[1].running_mean.any()
+
+
 def test_the_size_on_the_papers_language_model():
     """LLaDA-8B has 32 blocks, each with three such projections."""
     block = nn.ModuleDict({"q_proj": nn.Linear(4096, 4096, bias=False, device="meta")})

@@ -44,6 +44,7 @@ def test_a_wearers_habit_is_learned_and_switched_in(alfa, score, ego_model, ego_
     alfa("simulate", "--out", later, "--recordings", 10, "--seed", 3, *HABIT)
     assert "was kept" in alfa("personalize", own, "--model", ego_model, "--out", profile).out
     assert profile.stat().st_size < 500_000
+    assert Profile.load(profile).model_settings["final_norm"] is True
 
     plain, fitted = score(ego_model, later), score(ego_model, later, "--profile", profile)
     assert fitted["f1_sweep"] > plain["f1_sweep"] + 3

@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -17,6 +19,7 @@ from alfa_runtime import AlfaError, EgoGaze, FaceGaze, Profile
 from alfa_runtime.backends.engines import ENGINES
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.files import write_file
+from alfa_sdk.ego.export import _frames
 from alfa_sdk.models import load_model
 from samples import ROOT
 
@@ -240,3 +243,23 @@ def test_a_graph_does_not_lead_out_of_a_bundle(copy, tmp_path, monkeypatch, loca
     export_again(copy, {"gaze.fp32.onnx": model.SerializeToString()})
     with pytest.raises(AlfaError, match="a data file that is not the bundle's"):
         EgoGaze(copy)
+
+
+@pytest.mark.parametrize("setting", ["final_norm", "centre_crop", "normalised_twice"])
+def test_the_same_weights_with_another_setting_are_another_model(tmp_path, setting):
+    model, released = load_model(TINY / "ego.safetensors"), Profile.load(TINY / "ego.alfa")
+    changed = model.config.model_copy(update={setting: not getattr(model.config, setting)})
+    for name, config in ("own", model.config), ("other", changed):
+        replace(released, model_settings=config.settings).save(tmp_path / name)
+    for use in model.personalised, EgoGaze(TINY / "ego-bundle").use_profile:
+        use(released)
+        use(Profile.load(tmp_path / "own"))
+        with pytest.raises(AlfaError, match=f"another model, whose {setting} is"):
+            use(Profile.load(tmp_path / "other"))
+
+
+@pytest.mark.parametrize("count", [1, 5, 13])
+def test_an_ego_export_is_checked_on_all_of_a_few_photos(tmp_path, count):
+    for number in range(count):
+        cv2.imwrite(tmp_path / f"{number}.png", np.full((8, 8, 3), number, np.uint8))
+    assert [image.max() for image in _frames(tmp_path, interval_s=1 / 3)] == [*range(count)]

@@ -98,12 +98,15 @@ def test_an_import_gives_its_owners_answers(alfa, tmp_path, name, bottleneck):
     assert f"from {name}" in alfa("import", saved(name, weights, tmp_path), "--out", out).out
     model = FaceModel.load(out)
     patches = rendered_patches(model.config.normalisation, range(2), None)
-    assert patches.shape[1:3] == ((224, 224) if name in ("ptgaze", "eth-xgaze") else (448, 448))
+    sizes = {"l2cs": (448, 448), "mobilegaze": (620, 448)}
+    assert patches.shape[1:3] == sizes.get(name, (224, 224))
     expected = their_answers(name, weights, patches)
     np.testing.assert_allclose(answers(model.network, patches), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(("name", "eye_row"), [("ptgaze", 91), ("eth-xgaze", 81), ("l2cs", 192)])
+@pytest.mark.parametrize(
+    ("name", "eye_row"), [("ptgaze", 91), ("eth-xgaze", 81), ("l2cs", 192), ("mobilegaze", 267)]
+)
 def test_each_sees_the_face_where_it_was_trained_to(face, name, eye_row):
     view, camera = published.FORMATS[name].view, Camera.load(CAMERA)
     (sighting,) = FaceFinder()(face)

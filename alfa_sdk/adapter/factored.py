@@ -1,6 +1,7 @@
 """A layer's (m, n) weight stored as U_d V_base, by truncated SVD."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from typing import TypeVar
 
@@ -88,15 +89,15 @@ def factor(
 ) -> Model:
     """Replace, in place, the layers that `where` picks by their truncated SVD.
 
-    Grouped convolutions are not one matrix, and stay as they are. With `svd=False` the factors are
-    zeros, ready for `load_state_dict`. With `keep_rest` a layer loses nothing, as in the paper's
-    language models: the factors are then only what an adapter works on.
+    A layer that is not one matrix (see `why_not_factored`) stays as it is. With `svd=False` the
+    factors are zeros, ready for `load_state_dict`. With `keep_rest` a layer loses nothing, as in
+    the paper's language models: the factors are then only what an adapter works on.
     """
     for name, layer in list(model.named_modules()):
-        if not isinstance(layer, Dense) or getattr(layer, "groups", 1) > 1:
+        if not isinstance(layer, Dense):
             continue
         inside_factored = isinstance(model.get_submodule(name.rpartition(".")[0]), Factored)
-        if inside_factored or not where(name, layer):
+        if inside_factored or not where(name, layer) or why_not_factored(layer):
             continue
         factored = Factored(layer, rank).train(layer.training)
         if svd:
@@ -113,6 +114,32 @@ def factor(
             factored.rest = with_weight(layer, rest, None)
         model.set_submodule(name, factored)
     return model
+
+
+@torch.no_grad()
+def why_not_factored(layer: nn.Module) -> str | None:
+    """None if the layer's output is the product of its weight and its input, as factors need."""
+    if not isinstance(layer, Dense):
+        return f"it is a {type(layer).__name__}"
+    if getattr(layer, "groups", 1) > 1:
+        return "it is a grouped or depthwise convolution"
+    if type(layer) in (nn.Linear, nn.Conv2d) and isinstance(layer.weight, nn.Parameter):
+        return None
+    # A subclass may only pad in its own way, or it may standardise its weight. A trial tells.
+    random, sides = torch.Generator().manual_seed(0), []
+    if isinstance(layer, nn.Conv2d):
+        sides = [
+            size * step + 2 for size, step in zip(layer.kernel_size, layer.dilation, strict=True)
+        ]
+    inputs = torch.randn(2, layer.weight.shape[1], *sides, generator=random).to(layer.weight)
+    with suppress(AttributeError, KeyError, RuntimeError, TypeError):
+        trial = Factored(layer, 1)
+        trial.up[0], trial.basis[0] = 1, layer.weight[0].flatten() / 2
+        trial.rest = with_weight(layer, layer.weight.flatten(1) - trial.up @ trial.basis, None)
+        expected = layer(inputs)
+        if (trial(inputs) - expected).norm() <= 0.01 * expected.norm():
+            return None
+    return f"it is a {type(layer).__name__} that does more than multiply by its weight"
 
 
 def multiply_out(model: Model, *, all_layers: bool = True) -> Model:

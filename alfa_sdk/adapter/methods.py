@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from alfa_sdk.adapter.alfa import Alfa, Direct, Mixer, NoAttention
 from alfa_sdk.adapter.base import Adapter, AdapterConfig
-from alfa_sdk.adapter.factored import Dense, Factored, Model, factor, layers_of
+from alfa_sdk.adapter.factored import Dense, Factored, Model, factor, layers_of, why_not_factored
 from alfa_sdk.adapter.from_peft import Dora, Lora
 from alfa_sdk.adapter.rivals import FLora, MeLora, MiLora, MosLora, Spectral
 
@@ -23,6 +23,8 @@ METHODS: dict[str, type[Adapter]] = {
     "no-attention": NoAttention,
     "direct": Direct,
 }
+
+_BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d | nn.SyncBatchNorm
 
 LANGUAGE = AdapterConfig(heads=8, rank=64, sigma=0.02)
 """The paper's heads and rank for language models."""
@@ -45,6 +47,10 @@ def adapt(
         if not any(name.endswith(end) for name in names):
             known = ", ".join(sorted({name.rpartition(".")[2] for name in names})) or "none"
             raise ValueError(f"no Linear or Conv2d is called {end[1:]}. This model has: {known}.")
+    for name, layer in model.named_modules():
+        has_weight = isinstance(getattr(layer, "weight", None), Tensor)
+        if has_weight and f".{name}".endswith(tuple(ends)) and (cause := why_not_factored(layer)):
+            raise ValueError(f"{name} cannot be adapted: {cause}. Leave it out of the targets.")
     kind = _kind(method)
     factor(model, svd_rank, lambda name, _: f".{name}".endswith(tuple(ends)), keep_rest=True)
     return inject(model, kind, config, seed=seed)
@@ -62,10 +68,18 @@ def inject(
     if not layers or layers_of(model, Adapter):
         raise ValueError("adapters need factored layers that have none: call factor(), or merge().")
     model.requires_grad_(False)
+    _track_statistics(model, False)
     random = torch.Generator().manual_seed(seed)
     for name, layer in layers.items():
         model.set_submodule(name, kind(layer, config or AdapterConfig(), random))
     return model
+
+
+def _track_statistics(model: nn.Module, track: bool) -> None:
+    """A batch norm's statistics would change in training, and `tuned` does not hold them."""
+    for norm in model.modules():
+        if isinstance(norm, _BatchNorm) and norm.running_mean is not None:
+            norm.track_running_stats = track
 
 
 def _kind(method: str | type[Adapter]) -> type[Adapter]:
@@ -104,6 +118,7 @@ def merge(model: Model) -> Model:
         layer = adapter.merged()
         whole = layer.dense() if isinstance(layer, Factored) and layer.rest else layer
         model.set_submodule(name, whole.train(adapter.training))
+    _track_statistics(model, True)
     return model
 
 

@@ -81,6 +81,12 @@ class EgoConfig(Record):
         return self
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """Those that change its answers, and so tie a profile to it as its weights do."""
+        labels = {"format_version", "kind", "trained", "origin", "licence"}
+        return self.model_dump(mode="json", exclude=labels | {"dropout", "scheduled_sampling"})
+
+    @property
     def view(self) -> View:
         return View(size_px=self.encoder.grid * self.encoder.patch_px, centre_crop=self.centre_crop)
 

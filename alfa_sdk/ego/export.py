@@ -1,5 +1,6 @@
 """Prepares an ego model for the exporter."""
 
+import math
 import re
 from collections.abc import Iterator
 from copy import deepcopy
@@ -33,6 +34,8 @@ from alfa_sdk.ego.model import EgoModel, paced
 from alfa_sdk.ego.network import EgoNet
 
 _PROBES, _STORED, _PICTURES = 12, 4, 16
+_OWN = 6
+"""The most of the user's pictures that int8 is calibrated on."""
 _HALF = re.compile(
     r"encoder\.embed|taps\.\d+|fuse\.0|layers\.\d+\.(own|cross|up|down)|head\.stages"
 )
@@ -53,7 +56,11 @@ def export_model(
         state = stream.state
         probes.append(Probe(view, state, stream(view, None)[0]))
     pictures = Renders.packaged()
-    usual = [] if calibration is None else [probe.view for probe in probes[::2]]
+    usual = (
+        []
+        if calibration is None
+        else [probe.view for probe in probes[:: math.ceil(len(probes) / _OWN)]]
+    )
     usual += [config.view.cut(pictures[number].image) for number in range(_PICTURES)]
 
     inputs = {"frame": probes[0].view, **stream.start}
@@ -120,8 +127,10 @@ def _stream(network: nn.Module, views: list[Image]) -> Array:
 def _frames(video: PathLike | None, interval_s: float) -> Iterator[Image]:
     """A step apart: of the user's video or photos, or else of the simulation."""
     if video is None:
-        images, fps = (image for image, _ in simulated(seed=[0, 0], size=(320, 240))), float(FPS)
-    else:
-        source = open_source(video)
-        images, fps = (frame.image for frame in source.frames), source.fps
-    return islice(images, 0, None, max(round(interval_s * fps), 1))
+        images = (image for image, _ in simulated(seed=[0, 0], size=(320, 240)))
+        return islice(images, 0, None, max(round(interval_s * FPS), 1))
+    source = open_source(video)
+    step = round(interval_s * source.fps)
+    # Few frames are taken closer together, so that they are all used.
+    step = min(step, source.length // _PROBES) if source.length else step
+    return (frame.image for frame in islice(source.frames, 0, None, max(step, 1)))

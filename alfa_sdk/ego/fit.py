@@ -65,7 +65,12 @@ def fit_wearer(model: EgoModel, recordings: Sequence[Recording], watch: Watch) -
         after=after,
         seconds=perf_counter() - start,
     )
-    return Profile(tensors if kept else model.person(), model.hash, report)
+    return Profile(
+        tensors if kept else model.person(),
+        model.hash,
+        report,
+        model_settings=model.config.settings,
+    )
 
 
 @torch.enable_grad()

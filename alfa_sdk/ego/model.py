@@ -66,7 +66,7 @@ class EgoModel:
         return factor(network, _RANK, lambda name, _: name.startswith("layers."), keep_rest=True)
 
     def person(self, profile: Profile | None = None) -> dict[str, Array]:
-        return tensors_of(profile, self.hash, mixing_shapes(self.factored))
+        return tensors_of(profile, self.hash, mixing_shapes(self.factored), self.config.settings)
 
     def personalised(self, profile: Profile | None = None) -> EgoNet:
         if profile is None:

@@ -28,15 +28,15 @@ class _Format:
     """One for both angles, or the bins of pitch and of yaw."""
 
 
-# A detector's box, squashed to a square and never turned. It is 135 x 187 mm on rendered people.
+# A detector's box, which is never turned. It is 135 x 187 mm on rendered people.
 _BOX = Normalisation(
-    width=448, height=448, focal_px=1990, squash=0.72, centre_row=223.5, aim_mm=(0, 13, 0),
-    level=False,
-)  # fmt: skip
+    width=448, height=620, focal_px=1990, centre_row=309.5, aim_mm=(0, 13, 0), level=False
+)
+_SQUASHED_BOX = _BOX.model_copy(update={"height": 448, "squash": 0.72, "centre_row": 223.5})
 FORMATS = {
     "ptgaze": _Format(toward_nose(1 / 3), ("fc",)),
     "eth-xgaze": _Format(toward_nose(1 / 2), ("gaze_fc.0",)),
-    "l2cs": _Format(_BOX, ("fc_pitch_gaze", "fc_yaw_gaze")),
+    "l2cs": _Format(_SQUASHED_BOX, ("fc_pitch_gaze", "fc_yaw_gaze")),
     "mobilegaze": _Format(_BOX, ("fc_pitch", "fc_yaw")),
 }
 _MIRROR_FACES = 8

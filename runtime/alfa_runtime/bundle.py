@@ -121,4 +121,5 @@ class Bundle(Generic[Described]):
         if profile is None:
             return self.read(self.manifest.person.file)
         shapes = {tensor.name: tensor.shape for tensor in self.manifest.person.tensors}
-        return person_bytes(profile.tensors_for(self.manifest.model_hash, shapes).values())
+        tensors = profile.tensors_for(self.manifest.model_hash, shapes, self.manifest.settings)
+        return person_bytes(tensors.values())

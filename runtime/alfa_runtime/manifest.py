@@ -90,6 +90,11 @@ class Manifest(Record):
     sha256: dict[FileName, str]
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """Of its model: those that a profile must share, beside the hash."""
+        return {}
+
+    @property
     def graphs(self) -> list[Graph]:
         fields = dict(self).values()
         return list({each.file: each for each in fields if isinstance(each, Graph)}.values())
@@ -112,3 +117,7 @@ class EgoManifest(Manifest):
     """The graph's answers to a stream of the probes, as little-endian float32."""
     model: dict[str, Any]
     """The model's config, from which a benchmark builds its baseline."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.model

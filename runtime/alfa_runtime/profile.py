@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -69,6 +69,7 @@ class _Header(Record):
     format_version: Literal[1] = 1
     model_hash: str
     report: Report
+    model_settings: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,8 @@ class Profile:
     """What errors call it."""
     attention: dict[str, Array] = field(default_factory=dict, repr=False)
     """For `alfa explain`: by layer, the (heads, d) mean weight that each head gave each slice."""
+    model_settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Those that change an ego model's answers, which its hash does not cover."""
 
     @classmethod
     def load(cls, profile: "Profile | PathLike") -> "Profile":
@@ -92,16 +95,27 @@ class Profile:
         )
         heeded = [name for name in tensors if name.endswith(_ATTENTION)]
         attention = {name.removesuffix(_ATTENTION): tensors.pop(name) for name in heeded}
-        return cls(tensors, header.model_hash, header.report, str(profile), attention)
+        return cls(
+            tensors,
+            header.model_hash,
+            header.report,
+            str(profile),
+            attention,
+            header.model_settings,
+        )
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Replaces an earlier profile. Any other file raises AlfaError, unless `force` is set."""
         check_replaceable(path, "profile", force, "force=True")
-        header = _Header(model_hash=self.model_hash, report=self.report)
+        header = _Header(
+            model_hash=self.model_hash, report=self.report, model_settings=self.model_settings
+        )
         attention = {layer + _ATTENTION: each for layer, each in self.attention.items()}
         write_tensors(path, "profile", header, self.tensors | attention)
 
-    def tensors_for(self, model_hash: str, shapes: Mapping[str, Sequence[int]]) -> dict[str, Array]:
+    def tensors_for(
+        self, model_hash: str, shapes: Mapping[str, Sequence[int]], settings: Mapping[str, Any]
+    ) -> dict[str, Array]:
         """The tensors, in the order of `shapes`, if this profile is of that model."""
         if self.model_hash != model_hash:
             raise AlfaError(
@@ -109,6 +123,12 @@ class Profile:
                 f"{model_hash[:12]}). Export a bundle with it (alfa export --profile), or fit it "
                 "again with this model."
             )
+        for name, value in self.model_settings.items():
+            if settings.get(name, value) != value:
+                raise AlfaError(
+                    f"{self.name} was fitted on another model, whose {name} is {value}, not "
+                    f"{settings[name]}. Fit it again with this one."
+                )
         own = {name: tensor.shape for name, tensor in self.tensors.items()}
         if own != {name: tuple(shape) for name, shape in shapes.items()}:
             raise AlfaError(
