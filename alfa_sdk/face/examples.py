@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from alfa_runtime.angles import unit
 from alfa_runtime.arrays import Array, Image
-from alfa_runtime.face.landmarks import CROP_PX, MIRRORED, Crop, moved
+from alfa_runtime.face.landmarks import CROP_PX, MEAN_FACE_MM, MIRRORED, Crop, moved
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.face.pose import head_pose
 from alfa_sdk.data.render.textures import clutter
@@ -90,6 +90,15 @@ def landmark_example(portrait: Portrait, rng: Generator | None) -> Example:
             image, points = cv2.flip(image, 1), (points * (-1, 1) + (CROP_PX - 1, 0))[MIRRORED]
     flags = [1, shut, hidden] if present else [0, np.nan, np.nan]
     return image, *(np.array(each, np.float32) for each in (points, [weight * present], flags))
+
+
+def no_face_example(background: Image, rng: Generator) -> Example:
+    """As `landmark_example`, for a piece of a room that the detector has taken for a face."""
+    side = len(background) * rng.uniform(0.15, 0.9)
+    crop = Crop(rng.uniform(side / 2, len(background) - side / 2, 2), side, rng.normal(0, 0.3))
+    labels = 0 * MEAN_FACE_MM[:, :2], [0], [0, np.nan, np.nan]
+    image = degraded(crop.cut(background), rng, coarsest=1.5, lines=1.5)
+    return image, *(np.array(each, np.float32) for each in labels)
 
 
 def _near(crop: Crop, rng: Generator) -> Crop:

@@ -35,8 +35,7 @@ class Scenes:
 
     def __call__(self, rng: Generator) -> Example:
         """A picture, and its (rows, columns, 5) cells as `DetectorNet` should give them."""
-        scene, placed = self._background(int(rng.integers(_KEPT_BACKGROUNDS))), list[Crop]()
-        scene = np.rot90(scene, int(rng.integers(4))).copy()
+        scene, placed = self.background(rng), list[Crop]()
         if rng.random() < 0.25:
             face = self._faces.random(rng)
             whole = Crop.around(face.landmarks)
@@ -75,6 +74,11 @@ class Scenes:
         if rng.random() < 0.5:
             scene, cells = cv2.flip(scene, 1), cells[:, ::-1] * np.array([1, -1, 1, 1, -1], "f4")
         return scene, cells
+
+    def background(self, rng: Generator) -> Image:
+        """A picture with no face in it."""
+        kept = self._background(int(rng.integers(_KEPT_BACKGROUNDS)))
+        return np.rot90(kept, int(rng.integers(4))).copy()
 
     def _random_face(self, rng: Generator) -> tuple[Image, Array]:
         return self._small(int(rng.integers(_KEPT_FACES)))

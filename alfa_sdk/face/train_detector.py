@@ -95,7 +95,9 @@ def train_detector(faces: Faces, out: Path, recipe: Recipe) -> float:
         write_file(out, graph.SerializeToString())
     detect, unseen = Detector(graph.SerializeToString()), faces.validation
     portraits = (unseen[number] for number in range(len(unseen)))
-    found = sum(any(map(Crop.around(p.landmarks).fits, detect(p.image))) for p in portraits)
+    found = sum(
+        any(Crop.around(p.landmarks).fits(each.crop) for each in detect(p.image)) for p in portraits
+    )
     return found / len(unseen)
 
 

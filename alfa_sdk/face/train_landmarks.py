@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx
 import torch
 from google.protobuf.message import DecodeError
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -17,13 +18,15 @@ from alfa_runtime.files import read_file, write_file
 from alfa_runtime.replacing import NETWORK_PRODUCER
 from alfa_sdk.adapter import factor
 from alfa_sdk.face.batches import Faces, all_batches, random_batch
-from alfa_sdk.face.examples import landmark_example
+from alfa_sdk.face.examples import Example, landmark_example, no_face_example
 from alfa_sdk.face.networks import LandmarkNet
 from alfa_sdk.face.recipe import Recipe, started
+from alfa_sdk.face.scenes import Scenes
 from alfa_sdk.training import Stage, checkpoints_for, train_stage
 
 _LANDMARK_RANK = 48
 _FLAG_WEIGHTS = 3, 3, 6
+_NO_FACE_SHARE = 0.15
 
 
 def train_landmarks(faces: Faces, out: Path, recipe: Recipe, earlier: Path | None) -> float:
@@ -34,7 +37,14 @@ def train_landmarks(faces: Faces, out: Path, recipe: Recipe, earlier: Path | Non
     network = factor(started(LandmarkNet, recipe), _LANDMARK_RANK, _wide_convolutions)
     if earlier:
         _load_graph(network.fold_norms(), earlier)
-    batch = partial(random_batch, lambda rng: landmark_example(faces.random(rng), rng), recipe)
+    scenes = Scenes(faces)
+
+    def example(rng: Generator) -> Example:
+        if rng.random() < _NO_FACE_SHARE:
+            return no_face_example(scenes.background(rng), rng)
+        return landmark_example(faces.random(rng), rng)
+
+    batch = partial(random_batch, example, recipe)
     stage = Stage("landmarks", recipe.steps, recipe.learning_rate)
     with checkpoints_for(out, f"{recipe} on {faces}, from {earlier}") as checkpoints:
         train_stage(network, stage, batch, _landmark_loss, checkpoints)

@@ -1,5 +1,7 @@
 """Where the faces are in a frame, by the detector's graph that ships in the package."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -11,7 +13,15 @@ from alfa_runtime.face.landmarks import Crop
 SEARCH_PX = 320
 """The graph's input is a square of this side, with the frame at its top left."""
 
-_LEAST_SCORE = 0.9
+_LEAST_SCORE = 0.3
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What may be a face. The landmark network, which sees it more sharply, has the last word."""
+
+    crop: Crop
+    score: float
 
 
 class Detector:
@@ -19,8 +29,8 @@ class Detector:
         """The graph gives its best guesses, best first: a score, x, y, side and roll for each."""
         self._network = Session(graph or packaged_graph("detector"))
 
-    def __call__(self, frame: Image) -> list[Crop]:
-        """A crop for the landmark network around each face."""
+    def __call__(self, frame: Image) -> list[Candidate]:
+        """Best first."""
         size = np.array(frame.shape[1::-1])
         width, height = small = np.maximum(size * SEARCH_PX // size.max(), 1)
         square = np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8)
@@ -30,9 +40,9 @@ class Detector:
         square[:height, :width] = cv2.resize(frame, (width, height))
 
         (guesses,), scale = self._network(square), size / small
-        crops: list[Crop] = []
-        for _, x, y, side, roll in guesses[guesses[:, 0] > _LEAST_SCORE].tolist():
+        found: list[Candidate] = []
+        for score, x, y, side, roll in guesses[guesses[:, 0] > _LEAST_SCORE].tolist():
             crop = Crop((np.array([x, y]) + 0.5) * scale - 0.5, side * scale.min(), roll)
-            if not any(map(crop.overlaps, crops)):
-                crops.append(crop)
-        return crops
+            if not any(crop.overlaps(each.crop) for each in found):
+                found.append(Candidate(crop, score))
+        return found

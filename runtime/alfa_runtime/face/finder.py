@@ -10,11 +10,15 @@ from alfa_runtime.arrays import Array, Image
 from alfa_runtime.backends import packaged_graph
 from alfa_runtime.backends.network import Network
 from alfa_runtime.backends.session import Session
-from alfa_runtime.face.detect import Detector
+from alfa_runtime.face.detect import Candidate, Detector
 from alfa_runtime.face.landmarks import Crop, moved
 
 _PASSES = 3
 _COVERED = 0.5
+_HOPELESS = 0.02
+_LEAST_ODDS = 1000
+"""For a new face: the detector's odds times the landmark network's. A room holds much that looks a
+little like a face to one of them."""
 _SETTLED = 0.04
 """A crop is good enough when the landmarks would move it by less than this share of its side."""
 
@@ -45,13 +49,20 @@ class FaceFinder:
 
     def __call__(self, frame: Image) -> list[Sighting]:
         """The faces in a picture that has no history, largest first."""
-        found = [sighting for crop in self.detect(frame) if (sighting := self.look(frame, crop))]
+        found = [face for each in self.detect(frame) if (face := self.confirm(frame, each))]
         found.sort(key=lambda sighting: -sighting.crop.side)
         return [
             sighting
             for index, sighting in enumerate(found)
             if not any(larger.crop.overlaps(sighting.crop) for larger in found[:index])
         ]
+
+    def confirm(self, frame: Image, candidate: Candidate) -> Sighting | None:
+        """The face that the detector has found, if the landmark network agrees."""
+        if (face := self.look(frame, candidate.crop)) is None:
+            return None
+        against = (1 - candidate.score) * (1 - face.confidence)
+        return face if candidate.score * face.confidence > _LEAST_ODDS * against else None
 
     def look(self, frame: Image, crop: Crop) -> Sighting | None:
         """The face in or near `crop`, following it until the crop fits.
@@ -65,6 +76,8 @@ class FaceFinder:
             sighting = Sighting(
                 moved(points, crop.to_frame), *((1 + np.tanh(logits / 2)) / 2).tolist()
             )
+            if sighting.confidence < _HOPELESS:
+                return None
             fitted = sighting.crop
             shift = math.dist(fitted.centre, crop.centre) + abs(fitted.side - crop.side) / 2
             if shift / crop.side + abs(fitted.roll - crop.roll) / 4 < _SETTLED:

@@ -80,13 +80,14 @@ class FaceTracker:
         )
 
     def _search(self, frame: Image, time_s: float) -> None:
-        crops = sorted(self._finder.detect(frame), key=lambda crop: -crop.side)
+        candidates = sorted(self._finder.detect(frame), key=lambda each: -each.crop.side)
+        crops = [each.crop for each in candidates]
         for track in self._tracks:
             track.misses = 0 if any(map(track.sighting.crop.fits, crops)) else track.misses + 1
         self._tracks = [track for track in self._tracks if track.misses < _MOST_MISSES]
-        for crop in crops:
-            known = any(track.sighting.crop.overlaps(crop) for track in self._tracks)
-            if not known and (sighting := self._new(self._finder.look(frame, crop))):
+        for candidate in candidates:
+            known = any(track.sighting.crop.overlaps(candidate.crop) for track in self._tracks)
+            if not known and (sighting := self._new(self._finder.confirm(frame, candidate))):
                 self._tracks.append(Track(self._number_for(sighting), sighting, time_s))
         self._tracks.sort(key=lambda track: track.number)
 
