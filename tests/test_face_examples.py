@@ -23,6 +23,12 @@ def irises_in(image):
     return np.argwhere(cv2.inRange(image, (200, 0, 0), (255, 90, 90)))[:, ::-1]
 
 
+def between_irises(face):
+    pixels = irises_in(face.image)
+    left = pixels[:, 0] < face.irises[:, 0].mean()
+    return (pixels[left].mean(0) + pixels[~left].mean(0)) / 2
+
+
 @pytest.mark.parametrize("change_deg", [(0, 20), (0, -20), (-12, 0), (8, 10)])
 def test_a_redirected_iris_moves_as_far_as_that_turn_of_the_eye(labelled_face, change_deg):
     face, rng = labelled_face, np.random.default_rng(0)
@@ -30,8 +36,8 @@ def test_a_redirected_iris_moves_as_far_as_that_turn_of_the_eye(labelled_face, c
     turned = redirected(face, wanted - face.direction, TRAVEL, rng)
     np.testing.assert_allclose(turned.direction, wanted)
     pixels_a_mm = face.camera[0, 0] / head_pose(face.landmarks, face.lens).origin[2]
-    moved_mm = (irises_in(turned.image).mean(0) - irises_in(face.image).mean(0)) / pixels_a_mm
-    np.testing.assert_allclose(moved_mm, 10.5 * (wanted - face.direction)[:2], atol=0.6)
+    moved_mm = (between_irises(turned) - between_irises(face)) / pixels_a_mm
+    np.testing.assert_allclose(moved_mm, (10.5, 8.7) * (wanted - face.direction)[:2], atol=0.6)
 
 
 def test_a_blink_hides_the_iris_and_leaves_the_rest_of_the_face(labelled_face):
@@ -58,7 +64,7 @@ def test_a_cover_is_called_hiding_only_if_it_hides_an_eye(face):
     stripes[::2] = 200
     for _ in range(40):
         image, opacity = covered(stripes, corners, rng)
-        eyes = (image[236:244, x - 6 : x + 6].astype(float) for x in (285, 355))
+        eyes = (image[232:248, x - 14 : x + 15].astype(float) for x in (285, 355))
         contrast = min((eye[::2] - eye[1::2]).mean() / 200 for eye in eyes)
         assert opacity == pytest.approx(1 - contrast, abs=0.15)
         called.append(opacity > HIDDEN)

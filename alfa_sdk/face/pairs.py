@@ -26,7 +26,7 @@ _REACHES = 1, 0.4, 0.7
 their eyes are turned. The first look into the lens, the second have a teacher's gaze, and the third
 have none, and teach only the change that a warp makes."""
 _UNTOUCHED_SHARE, _TWIN_SHARE = 0.45, 0.12
-_CHANGE_WEIGHT, _TWIN_WEIGHT = 1.3, 2.5
+_CHANGE_WEIGHT, _TWIN_WEIGHT = 2.2, 2.5
 _MOST_TURN = np.radians([(-42, -34), (24, 34)])
 """Of the eyes in the head: the least and the most (pitch, yaw) that a warp may give."""
 

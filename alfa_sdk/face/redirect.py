@@ -16,8 +16,9 @@ from alfa_runtime.arrays import Array, Image
 from alfa_runtime.face.pose import head_pose
 from alfa_sdk.data.renders import RealPortrait
 
-_ORBIT_MM = 10.5
-"""From the eye's centre of rotation to the rim of the iris."""
+_ORBIT_MM = np.array([10.5, 8.7])
+"""How far the iris moves in a radian, across and down. The first is from the eye's centre of
+rotation to the iris. With the second as large, a real look down is read as too small."""
 _IRIS_MM = 6.6
 """Its radius, and a margin."""
 _REACH_MM = 21

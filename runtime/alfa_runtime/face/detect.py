@@ -14,6 +14,7 @@ SEARCH_PX = 320
 """The graph's input is a square of this side, with the frame at its top left."""
 
 _LEAST_SCORE = 0.3
+_LARGER = 1.35
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Detector:
         found: list[Candidate] = []
         for score, x, y, side, roll in guesses[guesses[:, 0] > _LEAST_SCORE].tolist():
             crop = Crop((np.array([x, y]) + 0.5) * scale - 0.5, side * scale.min(), roll)
-            if not any(crop.overlaps(each.crop) for each in found):
+            # A better score may be of the lower half of this face, so a much larger guess stays.
+            rivals = (each.crop for each in found if _LARGER * each.crop.side > crop.side)
+            if not any(map(crop.overlaps, rivals)):
                 found.append(Candidate(crop, score))
         return found
