@@ -62,7 +62,10 @@ class FaceFinder:
         if (face := self.look(frame, candidate.crop)) is None:
             return None
         against = (1 - candidate.score) * (1 - face.confidence)
-        return face if candidate.score * face.confidence > _LEAST_ODDS * against else None
+        if candidate.score * face.confidence <= _LEAST_ODDS * against:
+            return None
+        # Once more, so that the landmarks depend less on where the detector put its square.
+        return self.look(frame, face.crop)
 
     def look(self, frame: Image, crop: Crop) -> Sighting | None:
         """The face in or near `crop`, following it until the crop fits.
