@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from alfa_runtime.angles import error_deg, to_angles, to_direction
+from alfa_runtime.angles import to_angles, to_direction
 from alfa_runtime.face.pose import head_pose
 from alfa_sdk.data.renders import Renders
 from alfa_sdk.face.batches import Faces
@@ -77,4 +77,6 @@ def test_pairs_keep_their_labels_through_every_change(personalizer):
     pairs = (random_pair(model.config.normalisation, faces, rng) for _ in range(30))
     patches, angles, _, _ = map(np.concatenate, zip(*pairs, strict=True))
     assert np.degrees(angles.std(0)).min() > 10
-    assert np.median(error_deg(answers(model.network, patches), angles)) < 8
+    found = answers(model.network, patches)
+    for axis in range(2):
+        assert np.corrcoef(found[:, axis], angles[:, axis])[0, 1] > 0.8

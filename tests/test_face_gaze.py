@@ -27,7 +27,8 @@ def apart_deg(first, second):
 def test_the_pointer_lands_near_each_dot(personal_bundle):
     tracker = FaceGaze(personal_bundle, camera=CAMERA, screen=SCREEN)
     for photo in labelled_photos(TEST):
-        (face,) = tracker(photo.read())
+        for _ in range(4):  # Eyes rest on a dot for a few frames at least.
+            (face,) = tracker(photo.read())
         assert face.screen_point == pytest.approx(photo.target, abs=0.15)
         np.testing.assert_allclose(face.direction, to_direction(np.array([face.pitch, face.yaw])))
         assert face.origin[2] == pytest.approx(450, rel=0.15)

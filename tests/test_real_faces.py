@@ -47,8 +47,10 @@ def test_a_group_is_followed(bundle):
     faces = [face for frame in source.frames for face in tracker(frame.image, frame.time_s)]
     ((longest, frames),) = Counter(face.track_id for face in faces).most_common(1)
     assert frames > 0.95 * source.length
-    # She is in view throughout, and looks up at the man on the image's right.
-    pitch, yaw = np.median([(f.pitch, f.yaw) for f in faces if f.track_id == longest], axis=0)
+    # She is in view throughout. She talks to a woman who stands to the camera's right, and
+    # whose eyes are above it.
+    hers = [face for face in faces if face.track_id == longest]
+    pitch, yaw = np.median([to_angles(f.direction) - to_angles(-f.origin) for f in hers], axis=0)
     assert pitch > 0 > yaw
 
 
