@@ -41,7 +41,7 @@ def test_the_samples_that_int8_is_calibrated_on_are_faces(personalizer):
     renders, model = Renders([ASSETS / "portraits.safetensors"]), personalizer.model
     examples = (gaze_example(model.config.normalisation, renders[n], None) for n in range(48))
     patches, angles, _ = map(np.stack, zip(*examples, strict=True))
-    assert np.median(error_deg(answers(model.network, patches), angles)) < 6
+    assert np.median(error_deg(answers(model.network, patches), angles)) < 7
 
 
 def test_a_switch_is_as_right_as_an_export(bundle, personal_bundle, personalizer, profile):

@@ -15,7 +15,8 @@ from alfa_runtime.face.landmarks import Crop, moved
 
 _PASSES = 3
 _COVERED = 0.5
-_HOPELESS = 0.02
+_HOPELESS, _HOPELESS_IF_NEW = 0.02, 0.9
+"""A confidence below which no further pass is made."""
 _LEAST_ODDS = 1000
 """For a new face: the detector's odds times the landmark network's. A room holds much that looks a
 little like a face to one of them."""
@@ -59,7 +60,7 @@ class FaceFinder:
 
     def confirm(self, frame: Image, candidate: Candidate) -> Sighting | None:
         """The face that the detector has found, if the landmark network agrees."""
-        if (face := self.look(frame, candidate.crop)) is None:
+        if (face := self.look(frame, candidate.crop, _HOPELESS_IF_NEW)) is None:
             return None
         against = (1 - candidate.score) * (1 - face.confidence)
         if candidate.score * face.confidence <= _LEAST_ODDS * against:
@@ -67,7 +68,7 @@ class FaceFinder:
         # Once more, so that the landmarks depend less on where the detector put its square.
         return self.look(frame, face.crop)
 
-    def look(self, frame: Image, crop: Crop) -> Sighting | None:
+    def look(self, frame: Image, crop: Crop, hopeless: float = _HOPELESS) -> Sighting | None:
         """The face in or near `crop`, following it until the crop fits.
 
         The network sees a face in much that is none, and then wanders. So one that has left the
@@ -79,7 +80,7 @@ class FaceFinder:
             sighting = Sighting(
                 moved(points, crop.to_frame), *((1 + np.tanh(logits / 2)) / 2).tolist()
             )
-            if sighting.confidence < _HOPELESS:
+            if sighting.confidence < hopeless:
                 return None
             fitted = sighting.crop
             shift = math.dist(fitted.centre, crop.centre) + abs(fitted.side - crop.side) / 2
