@@ -77,7 +77,7 @@ def _chart(
         cv2.putText(chart, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, 1, cv2.LINE_AA)
 
     cv2.rectangle(chart, pixel((0, 0)), pixel((1, 1)), _INK, 1)
-    write("The screen. Rings are the dots looked at (rendered data).", (80, height - 18), _INK)
+    write("The screen. Rings are the dots looked at (rendered data).", (80, 68), _INK)
     for column, (title, (rays, colour)) in enumerate(runs.items()):
         write(title, (80 + 300 * column, 35), colour)
         for ray, photo in zip(rays, photos, strict=True):
