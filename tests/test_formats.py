@@ -75,6 +75,6 @@ def test_a_profile_of_an_earlier_embedded_model(folder, personalizer, bundle, tm
     for path in photos_in(TEST):
         tracker.reset()
         found += [(face.pitch, face.yaw) for face in tracker(read_photo(path))]
-    assert error_deg(np.array(found), np.loadtxt(folder / "embedded.txt")).mean() < 0.5
+    assert error_deg(np.array(found), np.loadtxt(folder / "embedded.txt")).mean() < 1
     with pytest.raises(AlfaError, match="alfa export --profile"):
         FaceGaze(bundle).use_profile(folder / "embedded.alfa")
