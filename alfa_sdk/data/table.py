@@ -11,7 +11,7 @@ import numpy as np
 
 from alfa_runtime.arrays import Array
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import PathLike, read_text
+from alfa_runtime.files import PathLike, bare_name, read_text
 
 _MISSING = ("", "-", "na", "n/a", "#n/a", "null", "none")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
@@ -51,12 +51,14 @@ def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] 
     try:
         lines = io.StringIO(read_text(path), newline=None).readlines()
         first, separator, header = _header(lines, required, path)
-        places = {n: header.index(_bare(n)) for n in (*required, *optional) if _bare(n) in header}
+        places = {
+            n: header.index(bare_name(n)) for n in (*required, *optional) if bare_name(n) in header
+        }
         table = Table(path, [], {name: [] for name in places})
         rows = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=True)
         for row in rows:
             cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
-            if not any(cells) or all(_bare(cells[at]) == header[at] for at in places.values()):
+            if not any(cells) or all(bare_name(cells[at]) == header[at] for at in places.values()):
                 continue
             table.lines.append(first + 1 + rows.line_num)
             if any(cells[len(header) :]):
@@ -77,19 +79,14 @@ def plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _bare(name: str) -> str:
-    """So that "Time (s)" is time_s."""
-    return re.sub(r"[\W_]", "", name).lower()
-
-
 def _header(
     lines: list[str], required: Sequence[str], path: PathLike
 ) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            names = [_bare(cell) for cell in cells]
-            if all(names.count(_bare(column)) == 1 for column in required):
+            names = [bare_name(cell) for cell in cells]
+            if all(names.count(bare_name(column)) == 1 for column in required):
                 return index, separator, names
     if any(_UNDECODED in line for line in lines):
         raise AlfaError(f"{path} is not UTF-8 text, or has no header. {_SAVE_AGAIN}")

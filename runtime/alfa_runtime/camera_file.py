@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import yaml
 
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import MOST_SETTINGS_MB, PathLike, read_fields, read_text
+from alfa_runtime.files import MOST_SETTINGS_MB, PathLike, bare_name, read_fields, read_text
 
 _NAMES = {
     "fx": ("fx", "fu", "flx"),
@@ -43,7 +43,11 @@ class _Entries:
         self.path, top = path, _document(path)
         sections = {id(each): each for each in top.values() if isinstance(each, dict)}.values()
         self._levels = [
-            [(_bare(str(key).rpartition(".")[2]), key, part[key]) for part in level for key in part]
+            [
+                (bare_name(str(key).rpartition(".")[2]), key, part[key])
+                for part in level
+                for key in part
+            ]
             for level in ([top], sections)
         ]
 
@@ -61,7 +65,7 @@ class _Entries:
 
     def words(self, *names: str) -> list[str]:
         values = (value for level in self._levels for name, _, value in level if name in names)
-        return [_bare(str(value)) for value in values if isinstance(value, str | int)]
+        return [bare_name(str(value)) for value in values if isinstance(value, str | int)]
 
     def numbers(self, key: object, value: Any) -> list[float]:
         """Of a number, a list, a matrix as rows or as `data`, or text with spaces between."""
@@ -154,7 +158,3 @@ def _document(path: PathLike) -> dict[Any, Any]:
 
 def _from_xml(element: ElementTree.Element) -> Any:
     return {child.tag: _from_xml(child) for child in element} or (element.text or "").strip()
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -68,6 +69,11 @@ def read_fields(path: PathLike) -> dict[str, Any]:
     if not isinstance(fields, dict):
         raise AlfaError(f"{path} must hold one JSON object, in braces.")
     return {key.strip().lower(): value for key, value in fields.items()}
+
+
+def bare_name(name: str) -> str:
+    """For matching a column's or a key's name, so that "Time (s)" is time_s."""
+    return re.sub(r"[\W_]", "", name).lower()
 
 
 @contextmanager
