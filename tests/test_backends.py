@@ -11,6 +11,7 @@ import torch
 from alfa_runtime import Profile
 from alfa_runtime.angles import error_deg
 from alfa_runtime.backends import BACKENDS, why_not_here
+from alfa_runtime.backends.driver import Stream, on_gpu
 from alfa_runtime.backends.network import first_outputs
 from alfa_runtime.ego.bundle import EgoBundle, moved
 from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
@@ -157,3 +158,23 @@ def test_a_fit_on_the_gpu_gives_a_profile_for_the_cpu(personalizer, profile):
     assert error_deg(answers(fitted, patches) + fit.offset, labels).mean() == pytest.approx(
         fit.after_deg, abs=0.1
     )
+
+
+@pytest.mark.skipif(bool(NO_CUDA), reason=f"the driver's calls: {NO_CUDA}")
+def test_a_recorded_step_carries_whatever_the_host_holds_at_each_replay():
+    with on_gpu():
+        stream = Stream()
+        first, second = (stream.zeros((3, 500), np.float32) for _ in range(2))
+
+        def there_and_back():
+            stream.upload(first)
+            stream.copy(first, second)
+            stream.download(second)
+
+        stream.wait()
+        recorded = stream.record(there_and_back)
+        for numbers in np.random.default_rng(0).random((3, 3, 500), np.float32):
+            first.host[:] = numbers
+            stream.replay(recorded)
+            stream.wait()
+            np.testing.assert_array_equal(second.host, numbers)

@@ -1,7 +1,8 @@
 """An exported folder, read and checked."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -19,11 +20,14 @@ from alfa_runtime.manifest import MANIFEST, PERSON, Graph, Kind, Manifest, Parit
 from alfa_runtime.profile import Profile
 
 Described = TypeVar("Described", bound=Manifest)
+Loaded = TypeVar("Loaded")
 
 _OPENERS = {"face": "FaceGaze", "ego": "EgoGaze"}
 _CURE = "Export the bundle again."
 _LOCATION = b"\x08location"
 """The key under which ONNX names a tensor's data file, as protobuf spells it."""
+
+_log = logging.getLogger(__name__)
 
 
 def person_bytes(tensors: Iterable[Array]) -> bytes:
@@ -61,8 +65,26 @@ class Bundle(Generic[Described]):
             raise AlfaError(f"{folder} holds the {found} model. Open it with {_OPENERS[found]}.")
         self.folder = Path(folder)
         self.manifest = read_manifest(folder, described)
-        self.backend = choose_backend(backend, self.graph_for(backend))
+        self._asked, self.backend = backend, choose_backend(backend, self.graph_for(backend))
         self._loaded: dict[tuple[str, Backend], Network] = {}
+
+    def start(self, load: Callable[[], Loaded]) -> Loaded:
+        """Call `load`, which opens the networks on `self.backend`.
+
+        A GPU backend may fail only now, on a driver or a card that it does not support. With
+        "auto", the next backend then takes its place.
+        """
+        failed: dict[Backend, str] = {}
+        while self.backend != "cpu":
+            try:
+                return load()
+            except Exception as error:  # These libraries' errors have no base class but this.
+                failed[self.backend] = reason = " ".join(str(error).split())
+            if self._asked == "auto":
+                _log.warning("The %s backend did not start: %s", self.backend, reason)
+            self.close()
+            self.backend = choose_backend(self._asked, self.graph_for(self._asked), failed)
+        return load()
 
     def graph_for(self, backend: str) -> Graph:
         return self.manifest.gaze

@@ -47,15 +47,19 @@ def why_not_for(backend: Backend, graph: Graph) -> str | None:
     return None
 
 
-def choose_backend(name: str, graph: Graph) -> Backend:
-    """A backend that is named runs or fails. `auto` is the fastest that can run `graph` here."""
+def choose_backend(name: str, graph: Graph, failed: Mapping[Backend, str] | None = None) -> Backend:
+    """A backend that is named runs or fails. `auto` is the fastest that can run `graph` here.
+
+    `failed` has those that did not start, and why.
+    """
     if name != "auto" and name not in BACKENDS:
         raise AlfaError(f"there is no backend called {name}. Use auto, {', '.join(BACKENDS)}.")
-    passed_over = []
+    passed_over, failed = [], failed or {}
     for backend in (each for each in BACKENDS[:-1] if name in (each, "auto")):
         if name == "auto" and why_not_for(backend, graph):
             continue
-        if not (reason := why_not_here(backend) or why_not_for(backend, graph)):
+        reason = failed.get(backend) or why_not_here(backend) or why_not_for(backend, graph)
+        if not reason:
             _log.info("Running on %s.", backend)
             return backend
         if name == backend:

@@ -48,11 +48,11 @@ class EgoGaze:
         self.camera = None if camera is None else Camera.load(camera)
         self._color = color
         self._bundle = EgoBundle(bundle, backend)
-        self.backend = self._bundle.backend
         self._bundle.announce()
         manifest = self._bundle.manifest
         self.precision, self.interval_s = manifest.precision, manifest.interval_s
-        self._paced: Paced | None = self._bundle.paced()
+        self._paced: Paced | None = self._bundle.start(self._bundle.paced)
+        self.backend = self._bundle.backend
 
     def __call__(self, frame: Image, time_s: float | None = None) -> Gaze:
         """The gaze in the next frame. Frames with no time are `interval_s` apart."""

@@ -70,11 +70,13 @@ class FaceGaze:
         self.screen = None if screen is None else Screen.load(screen)
         self.mirrored = mirrored
         self._color, self._smooth = color, smooth
-        self._bundle = FaceBundle(bundle, backend)
-        self.backend = self._bundle.backend
-        self._tracker: FaceTracker | None = FaceTracker(FaceFinder(self._bundle.landmarks()))
+        self._bundle = opened = FaceBundle(bundle, backend)
         self._network: Network | None
-        self._network, self.precision = self._bundle.gaze()
+        landmarks, (self._network, self.precision) = opened.start(
+            lambda: (opened.landmarks(), opened.gaze())
+        )
+        self.backend = opened.backend
+        self._tracker: FaceTracker | None = FaceTracker(FaceFinder(landmarks))
         self._time_s = 0.0
 
     def __call__(self, frame: Image, time_s: float | None = None) -> list[Face]:
