@@ -8,7 +8,7 @@ import pytest
 
 from alfa_runtime import AlfaError
 from alfa_runtime.ego.view import View
-from alfa_runtime.sinks import film
+from alfa_runtime.sinks import video_writer
 from alfa_sdk.data.ego import clips as clips_module
 from alfa_sdk.data.ego.clips import Clips
 from alfa_sdk.data.ego.discover import recordings_in
@@ -34,9 +34,9 @@ def write(path, *lines):
 
 
 def record(path):
-    with film(path, 24) as draw:
+    with video_writer(path) as draw:
         for number in range(FRAMES):
-            draw(np.full((48, 64, 3), 5 * number, np.uint8))
+            draw(np.full((48, 64, 3), 5 * number, np.uint8), number / 24)
 
 
 def plain(root):

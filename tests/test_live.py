@@ -37,9 +37,6 @@ class FakeCamera:
     def isOpened(self):
         return True
 
-    def get(self, _):
-        return 30
-
     def set(self, name, value):
         self.asked[name] = value
 

@@ -9,7 +9,7 @@ import torch
 
 from alfa_runtime import EgoGaze
 from alfa_runtime.ego.view import View
-from alfa_runtime.sinks import film
+from alfa_runtime.sinks import video_writer
 from alfa_sdk.data.ego.discover import recordings_in
 from alfa_sdk.ego.model import EgoModel, paced
 from samples import REAL
@@ -72,9 +72,9 @@ def test_glasses(folder, number, point):
 def test_begaze(layout, tmp_path):
     (tmp_path / "gaze_data").mkdir()
     shutil.copy(REAL / "ego" / "egtea" / f"begaze-{layout}.txt", tmp_path / "gaze_data" / "P1.txt")
-    with film(tmp_path / "P1.mp4", 24) as draw:
-        for _ in range(1100):
-            draw(np.zeros((24, 32, 3), np.uint8))
+    with video_writer(tmp_path / "P1.mp4") as draw:
+        for number in range(1100):
+            draw(np.zeros((24, 32, 3), np.uint8), number / 24)
     points, fixation = recordings_in(tmp_path)[0].track.at(np.arange(1100) / 24)
     assert 0.3 < fixation.mean() < 0.9
     assert np.nanmean(points, axis=0) == pytest.approx((0.5, 0.55), abs=0.2)

@@ -1,7 +1,4 @@
-import os
-import sys
 import threading
-from fractions import Fraction
 from itertools import count, repeat
 
 import cv2
@@ -9,7 +6,7 @@ import numpy as np
 import pytest
 
 from alfa_runtime import AlfaError, Frame, frames_of
-from alfa_runtime.sources import open_source, video_facts
+from alfa_runtime.sources import open_source
 from alfa_runtime.sources.ahead import ahead
 from alfa_sdk.data.photos import MOST_PHOTOS, gather
 
@@ -23,20 +20,6 @@ def test_a_folder_is_read_in_natural_order_without_strays(tmp_path, wall):
     assert [frame.file for frame in open_source(tmp_path).frames] == ["2.JPG", "10.jpg", "é.png"]
 
 
-def test_a_video_has_its_own_times(video, face):
-    source = open_source(video([face] * 6))
-    assert (source.length, source.fps) == (6, 25)
-    assert [frame.time_s for frame in source.frames] == pytest.approx(np.arange(6) / 25)
-
-
-@pytest.mark.parametrize(("name", "codec"), [("clip.mp4", "mp4v"), ("clip.avi", "MJPG")])
-def test_a_cut_off_video_is_refused(video, face, name, codec):
-    path = video([np.roll(face, 9 * shift, 1) for shift in range(20)], name, codec)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(AlfaError, match="cut off"):
-        list(open_source(path).frames)
-
-
 def test_nothing_to_read(tmp_path):
     with pytest.raises(AlfaError, match="no photos"):
         open_source(tmp_path)
@@ -48,46 +31,6 @@ def test_only_sub_folders_are_named_as_the_cause(tmp_path):
     (tmp_path / "monday.jpg").mkdir()
     with pytest.raises(AlfaError, match="sub-folders"):
         open_source(tmp_path)
-
-
-def phone_video(path, image, times_ms, rotation=0):
-    av = pytest.importorskip("av")
-    with av.open(str(path), "w", format="mov") as container:
-        track = container.add_stream("mpeg4", rate=30, options={"qmax": "2"})
-        track.codec_context.height, track.codec_context.width = image.shape[:2]
-        track.time_base = track.codec_context.time_base = Fraction(1, 1000)
-        track.set_display_rotation(rotation)
-        for time_ms in times_ms:
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")
-            frame.pts, frame.time_base = time_ms, Fraction(1, 1000)
-            container.mux(track.encode(frame))
-        container.mux(track.encode())
-    return path
-
-
-@pytest.mark.parametrize("quarters", range(4))
-def test_a_phone_video_is_upright_and_keeps_its_uneven_times(tmp_path, face, quarters):
-    upright, times_ms = cv2.resize(face, (160, 120)), [0, 33, 67, 200, 400, 433]
-    path = tmp_path / "é 写真 %d.MOV"
-    phone_video(path, np.rot90(upright, -quarters), times_ms, 90 * quarters)
-    frames = list(frames_of(path))
-    assert video_facts(path).size == (160, 120)
-    assert [1000 * frame.time_s for frame in frames] == pytest.approx(times_ms)
-    assert cv2.absdiff(frames[0].image, upright).mean() < 5
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
-def test_a_video_named_in_latin_1_does_not_crash_opencv(video, face, tmp_path):
-    path = video([face]).rename(tmp_path / os.fsdecode(b"caf\xe9.mp4"))
-    with pytest.raises(AlfaError, match="not Unicode"):
-        open_source(path)
-
-
-def test_a_video_is_refused_by_its_stated_size(video, face, monkeypatch):
-    path = video([face])
-    monkeypatch.setattr("alfa_runtime.frames.LONGEST_SIDE_PX", 600)
-    with pytest.raises(AlfaError, match=r"clip\.mp4, at 640 x 480, is too large"):
-        open_source(path)
 
 
 def test_decoding_ahead_is_bounded_and_ends_with_its_generator(wall):

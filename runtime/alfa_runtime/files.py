@@ -84,7 +84,7 @@ def staged(path: PathLike) -> Iterator[Path]:
         raise AlfaError(f"{path} is a device or a pipe. Give the name of a file to write.")
     final.parent.mkdir(parents=True, exist_ok=True)
     restore_folder(final)
-    with _naming(path), scratch_beside(final) as scratch:
+    with naming(path), scratch_beside(final) as scratch:
         draft = Path(scratch, final.name)
         yield draft
         for written in (*draft.rglob("*"), draft):
@@ -103,7 +103,7 @@ def unnamed(draft: Path, path: PathLike, ending: bytes = b"") -> Iterator[None]:
 
     So a process that is killed in a long stream leaves none of it. Windows does not allow that.
     """
-    with _naming(path), draft.open("rb") as content:
+    with naming(path), draft.open("rb") as content:
         with suppress(PermissionError):
             draft.unlink()
         yield
@@ -116,7 +116,7 @@ def unnamed(draft: Path, path: PathLike, ending: bytes = b"") -> Iterator[None]:
 
 
 @contextmanager
-def _naming(path: PathLike) -> Iterator[None]:
+def naming(path: PathLike) -> Iterator[None]:
     """A full disk's error then names the user's file, and not a draft of it."""
     try:
         yield

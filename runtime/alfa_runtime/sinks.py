@@ -6,18 +6,25 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
 
 import cv2
 
 from alfa_runtime.arrays import Image
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import staged, unnamed, write_file
+from alfa_runtime.files import naming, staged, unnamed, write_file
 from alfa_runtime.replacing import signature
-from alfa_runtime.sources.video import name_for_opencv, video_facts
+from alfa_runtime.sources.source import USUAL_FPS
+from alfa_runtime.sources.video import pyav
 
 Row = dict[str, float | str | None]
+FrameWriter = Callable[[Image, float], object]
+"""Takes a picture and its time in seconds."""
 
+_TICKS = 90_000
+"""A second."""
+_H264 = {"preset": "ultrafast", "crf": "21", "g": "12"}
 _PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
@@ -66,16 +73,14 @@ def write_photo(path: Path, image: Image, ending: bytes = b"") -> None:
 
 
 @contextmanager
-def overlay_writer(
-    path: Path, fps: float, single: bool, saves: ExitStack
-) -> Iterator[Callable[[Image], object]]:
+def overlay_writer(path: Path, single: bool, saves: ExitStack) -> Iterator[FrameWriter]:
     """Writes frames to an .mp4 file, or a `single` one to a photo. `saves` is as for `table`."""
     ending = signature("overlay", path)
     if path.suffix.lower() in _PICTURE_SUFFIXES and single:
         draft = saves.enter_context(staged(path))
-        yield lambda image: write_photo(draft, image, ending)
+        yield lambda image, _: write_photo(draft, image, ending)
     elif path.suffix.lower() == ".mp4":
-        with film(path, fps, saves, ending) as write, behind(write) as hand_over:
+        with video_writer(path, saves, ending) as write, behind(write) as hand_over:
             yield hand_over
     else:
         raise AlfaError(
@@ -84,38 +89,57 @@ def overlay_writer(
 
 
 @contextmanager
-def film(
-    path: Path, fps: float, saves: ExitStack | None = None, ending: bytes = b""
-) -> Iterator[Callable[[Image], None]]:
-    """Writes frames to an .mp4 file, at the first one's size."""
-    writer = cv2.VideoWriter()
-    size: list[int] = []
-    written = 0
+def video_writer(
+    path: Path, saves: ExitStack | None = None, ending: bytes = b""
+) -> Iterator[FrameWriter]:
+    """Writes an .mp4 file that browsers play, at the first frame's size and each one's time."""
+    av, tick = pyav(), Fraction(1, _TICKS)
     with ExitStack() as stack:
-        draft = (saves or stack).enter_context(staged(name_for_opencv(path)))
-        with ExitStack() as writing:
+        draft = (saves or stack).enter_context(staged(path))
+        file = draft.open("wb")
+        stack.enter_context(unnamed(draft, path, ending))
+        stack.enter_context(file)
+        container = av.open(file, "w", format="mp4")
+        track = container.add_stream("h264", round(USUAL_FPS), _H264, time_base=tick)
+        encoder, converter = track.codec_context, av.video.reformatter.VideoReformatter()
+        last, step = None, round(_TICKS / USUAL_FPS)
 
-            def write(image: Image) -> None:
-                nonlocal written
-                if not size:
-                    size.extend(image.shape[1::-1])
-                    if not writer.open(str(draft), cv2.VideoWriter.fourcc(*"mp4v"), fps, size):
-                        raise AlfaError(f"cannot write a {size[0]} x {size[1]} video to {path}.")
-                    writing.enter_context(unnamed(draft, path, ending))
-                    writing.callback(writer.release)
-                writer.write(_boxed(image, *size))
-                written += 1
+        def encode(frame: object) -> None:
+            with naming(path):
+                for packet in track.encode(frame):
+                    packet.duration = step  # Only the last one's counts.
+                    container.mux(packet)
 
+        def write(image: Image, time_s: float) -> None:
+            nonlocal last, step
+            ticks = round(time_s * _TICKS)
+            if last is None:
+                # Its colour is stored for squares of four pixels.
+                encoder.height, encoder.width = (side + side % 2 for side in image.shape[:2])
+                encoder.colorspace = av.video.reformatter.Colorspace.ITU601
+            else:
+                step = max(ticks - last, 1)
+            last = 0 if last is None else last + step
+            image = _boxed(image, encoder.width, encoder.height)
+            frame = converter.reformat(av.VideoFrame.from_ndarray(image, "bgr24"), format="yuv420p")
+            frame.pts, frame.time_base = last, tick
+            encode(frame)
+
+        try:
             yield write
-        # OpenCV's writer says nothing when a write fails.
-        if _frames_in(draft) != written:
-            raise AlfaError(f"cannot write all of {path}. Check the space on the disk.")
+            if last is not None:
+                encode(None)
+        except BaseException:
+            with suppress(OSError, av.FFmpegError):
+                container.close()
+            raise
+        container.close()
 
 
 @contextmanager
-def behind(write: Callable[[Image], None]) -> Iterator[Callable[[Image], None]]:
+def behind(write: FrameWriter) -> Iterator[FrameWriter]:
     """`write` on a thread of its own, one frame behind the caller, who must not change it."""
-    pending: list[Future[None]] = []
+    pending: list[Future[object]] = []
 
     def wait() -> None:
         if pending:
@@ -123,18 +147,12 @@ def behind(write: Callable[[Image], None]) -> Iterator[Callable[[Image], None]]:
 
     with ThreadPoolExecutor(1, "alfa-overlay") as thread:
 
-        def hand_over(image: Image) -> None:
+        def hand_over(image: Image, time_s: float) -> None:
             wait()
-            pending.append(thread.submit(write, image))
+            pending.append(thread.submit(write, image, time_s))
 
         yield hand_over
         wait()
-
-
-def _frames_in(video: Path) -> int | None:
-    with suppress(AlfaError):
-        return video_facts(video).frames
-    return None
 
 
 def _boxed(image: Image, width: int, height: int) -> Image:

@@ -14,7 +14,7 @@ from alfa_runtime.files import PathLike
 from alfa_runtime.progress import progress_bar
 from alfa_runtime.replacing import check_replaceable
 from alfa_runtime.sinks import Row, overlay_writer, table
-from alfa_runtime.sources import CameraLost, open_source
+from alfa_runtime.sources import FramesLost, open_source
 
 Rows = FaceRows | EgoRows
 
@@ -42,7 +42,7 @@ def stream(
 ) -> tuple[int, int]:
     """Returns the count of frames, and of those with gaze.
 
-    `stop` ends it between two frames. The output so far is kept then, and if a camera is lost.
+    `stop` ends it between two frames. The output so far is kept then, and if frames are lost.
     """
     if overlay and overlay.resolve() == Path(source).resolve():
         raise AlfaError(f"the overlay would replace {source} itself. Give it another name.")
@@ -58,7 +58,7 @@ def stream(
         saves, draw = stack.enter_context(ExitStack()), None
         if overlay:
             single = opened.length == 1
-            draw = stack.enter_context(overlay_writer(overlay, opened.fps, single, saves))
+            draw = stack.enter_context(overlay_writer(overlay, single, saves))
         write = stack.enter_context(
             table(out, ("frame", "time_s", *tracker.columns, "file"), saves)
         )
@@ -69,16 +69,16 @@ def stream(
                 for row in rows or [{}]:
                     write(place | row)
                 if draw:
-                    draw(tracker.drawn(frame.image))
+                    draw(tracker.drawn(frame.image), frame.time_s)
                 frames, with_gaze = (
                     frames + 1,
                     with_gaze + any(tracker.gaze_column in row for row in rows),
                 )
                 if stop.is_set():
                     break
-        except CameraLost as lost:
+        except FramesLost as lost:
             if not frames:
                 raise
             stack.close()
-            raise CameraLost(f"{lost} The output of its {frames} frames is kept.") from None
+            raise FramesLost(f"{lost} The output of its {frames} frames is kept.") from None
     return frames, with_gaze

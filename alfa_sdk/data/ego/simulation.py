@@ -13,7 +13,7 @@ import numpy as np
 
 from alfa_runtime.arrays import Array, Image
 from alfa_runtime.progress import progress_bar
-from alfa_runtime.sinks import film, table
+from alfa_runtime.sinks import table, video_writer
 
 FPS = 30
 
@@ -60,9 +60,9 @@ def write_simulation(
         path = folder / f"simulated-{seed}-{number:04}.mp4"
         scene = islice(simulated([seed, number], habit=habit), round(seconds * FPS))
         with (
-            film(path, FPS) as draw,
+            video_writer(path) as draw,
             table(str(path.with_suffix(".csv")), ("frame", "x", "y")) as write,
         ):
             for frame, (image, (x, y)) in enumerate(scene):
-                draw(image)
+                draw(image, frame / FPS)
                 write({"frame": frame, "x": round(x, 4), "y": round(y, 4)})

@@ -9,7 +9,9 @@ from alfa_runtime.stream import open_rows, stream
 
 def run(
     bundle: shell.BundleArgument,
-    source: Annotated[str, typer.Argument(help="A video, a photo, a folder or a camera's number.")],
+    source: Annotated[
+        str, typer.Argument(help="A video, a photo, a folder, or a camera's number or address.")
+    ],
     out: Annotated[str, typer.Option(help="F.csv, F.jsonl, or - for standard output.")] = "-",
     overlay: Annotated[Path | None, typer.Option(help="F.mp4, with the gaze drawn in.")] = None,
     profile: shell.ProfileOption = None,

@@ -3,7 +3,6 @@
 import io
 import json
 import logging
-import os
 import signal
 import sys
 import warnings
@@ -44,8 +43,7 @@ def new_app(about: str) -> typer.Typer:
 def launch(app: typer.Typer) -> None:
     """Run a command. A user's mistake ends it with one line and exit status 2."""
     # The decoders' own complaints would come before that line.
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # Earlier versions have it at the top.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # On Windows a pipe would take the local code page, in which not every name can be written.

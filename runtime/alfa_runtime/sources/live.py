@@ -1,25 +1,22 @@
-"""A live camera, which does not wait for whoever reads it."""
+"""A live camera, plugged in or on the network, which does not wait for whoever reads it."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from time import monotonic, sleep
+from urllib.parse import urlsplit
 
 import cv2
 
 from alfa_runtime.camera import Camera
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.sources.ahead import newest
-from alfa_runtime.sources.source import Frame, Frames, Source
-from alfa_runtime.sources.video import fps_of
+from alfa_runtime.sources.ahead import ahead, newest
+from alfa_runtime.sources.source import STALL_S, Frame, Frames, FramesLost, Source
+from alfa_runtime.sources.video import Video
 
 _USUAL_SIZE = 640, 480
 """A webcam's field of view changes with the size, so calibration and streams ask for the same."""
-STALL_S = 5.0
 _RETRIES, _RETRY_S = 10, 0.05
 """Some cameras fail a few reads as they wake, or over a busy cable."""
-
-
-class CameraLost(AlfaError):
-    """A camera stopped sending frames. Those that it sent were good."""
 
 
 def size_for(camera: Camera | None) -> tuple[int, int]:
@@ -33,13 +30,35 @@ def open_camera(name: int | str, camera: Camera | None) -> Source:
     width, height = size_for(camera)
     capture.set(cv2.CAP_PROP_FRAME_WIDTH, width)
     capture.set(cv2.CAP_PROP_FRAME_HEIGHT, height)
+    return _live(_captured(capture), f"camera {name}", "Is it still plugged in?")
 
+
+def open_address(address: str) -> Source:
+    """A network camera. An address that serves a whole video gives all its frames."""
+    parts = urlsplit(address)
+    # The rest may hold a password or a token.
+    name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    video = Video(parts.geturl(), name)
+    if not video.live:
+        return Source(ahead(video.frames()), video.length, video.fps)
+    return _live(_as_they_arrive(video.frames()), name, "Is it still on?")
+
+
+def _live(captured: Frames, name: str, question: str) -> Source:
     def frames() -> Frames:
-        with suppress(TimeoutError):
-            yield from newest(_captured(capture), STALL_S)
-        raise CameraLost(f"camera {name} stopped sending frames. Is it still plugged in?")
+        with suppress(TimeoutError, FramesLost):
+            yield from newest(captured, STALL_S)
+        raise FramesLost(f"{name} stopped sending frames. {question}")
 
-    return Source(frames(), None, fps_of(capture))
+    return Source(frames(), None)
+
+
+def _as_they_arrive(frames: Frames) -> Frames:
+    """Many cameras send no times, and FFmpeg then makes some up."""
+    start = monotonic()
+    with closing(frames):
+        for frame in frames:
+            yield replace(frame, time_s=monotonic() - start)
 
 
 def _captured(capture: cv2.VideoCapture) -> Frames:

@@ -4,8 +4,15 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 from alfa_runtime.arrays import Image
+from alfa_runtime.errors import AlfaError
 
 USUAL_FPS = 30.0
+STALL_S = 5.0
+"""How long a camera may send nothing."""
+
+
+class FramesLost(AlfaError):
+    """A camera stopped, or a video is damaged. It comes after the frames that could be read."""
 
 
 @dataclass(frozen=True)

@@ -1,92 +1,226 @@
-"""Video files."""
+"""Video from a file or an address, through PyAV: each frame at its true time and shape."""
 
+import ssl
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import cv2
+import numpy as np
 
 from alfa_runtime.arrays import Image
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.frames import check_size
-from alfa_runtime.sources.source import USUAL_FPS, Frame, Frames, Source
+from alfa_runtime.sources.source import STALL_S, USUAL_FPS, Frame, Frames, FramesLost, Source
 
-_INDEXED_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi")
-"""Containers that state how many frames they hold."""
+if TYPE_CHECKING:
+    from av import Packet, VideoFrame
+
+_INDEXED = {"mov", "matroska", "avi", "flv", "asf"}
+"""The containers that state their length, and in which a seek is exact. MP4 and WebM are among
+them, as mov and matroska."""
+_SHORT_FRAMES, _SHORT_S = 2.5, 0.25
+"""A file that ends within either of its stated length is whole: headers are rounded."""
+_MOST_OVERHEAD_BYTES = 1000
+"""Between two packets, or after the last."""
 
 
 @dataclass(frozen=True)
 class VideoFacts:
     frames: int
-    """0 if the file does not say."""
+    """As the header states or implies it; 0 if it does neither."""
     fps: float
     size: tuple[int, int]
 
 
-def video_facts(path: Path) -> VideoFacts:
-    return _open(path)[1]
-
-
-def name_for_opencv(path: Path) -> str:
-    """It takes UTF-8 on every system, and crashes on a name in an older encoding."""
+def pyav() -> Any:
+    """It is loaded only for video, so a device that takes only a camera's frames can go without."""
     try:
-        return str(path.resolve()).encode().decode()
-    except UnicodeError as error:
-        raise AlfaError(f"the path {str(path)!a} is not Unicode. Rename it.") from error
+        import av
+    except ImportError as error:
+        raise AlfaError("video needs PyAV. Run: pip install av") from error
+    return av
 
 
-def _open(path: Path) -> tuple[cv2.VideoCapture, VideoFacts]:
-    capture = cv2.VideoCapture(name_for_opencv(path))
-    if not capture.isOpened():
-        raise _unreadable(path)
-    # A phone stores its frames as the sensor lies, with a note of how it was held.
-    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-    stated = cv2.CAP_PROP_FRAME_COUNT, cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
-    frames, width, height = (int(capture.get(each)) for each in stated)
-    check_size(width, height, path)
-    return capture, VideoFacts(max(frames, 0), fps_of(capture), (width, height))
-
-
-def _unreadable(path: Path) -> AlfaError:
-    return AlfaError(f"{path} is cut off, or is not a video. Copy or record it again.")
+def video_facts(path: Path) -> VideoFacts:
+    video = Video(path)
+    with closing(video.frames()) as frames:
+        height, width = next(frames).image.shape[:2]
+    return VideoFacts(video.length or 0, video.fps, (width, height))
 
 
 def open_video(path: Path, first: int = 0) -> Source:
     """From the frame numbered `first` on. At a variable rate that place is only approximate."""
-    capture, facts = _open(path)
-    stated, fps = facts.frames, facts.fps
-
-    def frames() -> Frames:
-        read, time_s = first, 0.0
-        if first:
-            capture.set(cv2.CAP_PROP_POS_FRAMES, first)
-        for image in _images(capture):
-            read, time_s = read + 1, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            yield Frame(image, time_s)
-        # A trimmed video also shows fewer frames than it states, but it still holds them all.
-        early = (
-            path.suffix.lower() in _INDEXED_SUFFIXES and max(read, time_s * fps + 1) < stated - 1
-        )
-        if not read or (early and _packets(path) < stated):
-            raise _unreadable(path)
-
-    return Source(frames(), stated or None, fps)
+    video = Video(path)
+    return Source(video.frames(first), video.length, video.fps)
 
 
-def fps_of(capture: cv2.VideoCapture) -> float:
-    fps = capture.get(cv2.CAP_PROP_FPS)
-    return fps if 0 < fps < 1000 else USUAL_FPS
+class Video:
+    """One pass over a file or, given a string, over an address. Errors call it `name`."""
+
+    def __init__(self, place: Path | str, name: str | None = None) -> None:
+        av, self._name = pyav(), name or str(place)
+        if isinstance(place, Path):
+            # With the prefix, no file's name is taken for an address, and no playlist fetches one.
+            self._cure = "Copy or record it again."
+            place, options, timeout_s = f"file:{place}", {}, None
+            self._refusal = f"{self._name} is cut off, or is not a video. {self._cure}"
+        else:
+            self._cure, timeout_s = "Check the address, and that the camera is on.", STALL_S
+            options = _options_for(place.partition(":")[0])
+            self._refusal = f"{self._name} sends no video. {self._cure}"
+        try:
+            self._file = file = av.open(place, container_options=options, timeout=timeout_s)
+        except av.FFmpegError as error:
+            # Its message would show a password that is part of the address.
+            raise AlfaError(f"{self._refusal} ({error.strerror})") from None
+        self._stream = stream = file.streams.best("video")
+        self._format = file.format.name.split(",")[0]
+        # FFmpeg would show a text file as a terminal's output.
+        if stream is None or stream.codec_context is None or self._format == "tty":
+            file.close()
+            raise AlfaError(self._refusal)
+        self._decoder = decoder = stream.codec_context
+        check_size(decoder.width, decoder.height, self._name)
+
+        rates = (float(rate or 0) for rate in (stream.average_rate, stream.guessed_rate))
+        self.fps = next((rate for rate in rates if 0 < rate < 1000), USUAL_FPS)
+        self._stated_s = (file.duration or 0) / av.time_base
+        if self._format == "avi":  # FFmpeg shortens the duration of one that is cut off.
+            self._stated_s = float(stream.frames * stream.time_base)
+        own_s = float(stream.duration * stream.time_base) if stream.duration else self._stated_s
+        self.length = round(own_s * self.fps) or None
+        """In frames, if it is stated."""
+        self.live = not file.size or file.size < 0
+        # Threads that each take a frame would make a live stream lag.
+        decoder.thread_type = "SLICE" if self.live else "AUTO"
+        self._damage: str | None = None
+        self._time_s = 0.0
+
+    def frames(self, first: int = 0) -> Frames:
+        """Raises FramesLost after the last frame that can be read, if any could not be."""
+        av, stream, given = pyav(), self._stream, 0
+        converter, earliest_s = av.video.reformatter.VideoReformatter(), (first - 0.5) / self.fps
+        with self._file:
+            start_s = None
+            if first and self._format in _INDEXED:
+                start_s = next(map(self._stamp_s, self._decoded()), None)
+            if start_s is not None:
+                self._file.seek(int((start_s + earliest_s) / stream.time_base), stream=stream)
+            for frame, time_s in self._timed(self._decoded(), start_s):
+                self._time_s = time_s
+                if time_s >= earliest_s:
+                    check_size(frame.width, frame.height, self._name)
+                    image = converter.reformat(frame, format="bgr24").to_ndarray()
+                    given += 1
+                    yield Frame(_as_shown(image, frame, stream.sample_aspect_ratio), time_s)
+        if not (given or first):
+            raise AlfaError(self._refusal)
+        if self._damage:
+            raise FramesLost(f"{self._name} {self._damage}. {self._cure}")
+
+    def _decoded(self) -> Iterator["VideoFrame"]:
+        """A recording may begin between two key frames. What comes before the first is no loss."""
+        av, begun = pyav(), False
+        for packet in self._packets():
+            begun = begun or packet is None or packet.is_keyframe
+            try:
+                frames = self._decoder.decode(packet)
+                whole = not any(frame.is_corrupt for frame in frames)
+            except av.FFmpegError:
+                frames, whole = [], False
+            if begun and not whole:
+                self._note_damage()
+            yield from frames
+
+    def _packets(self) -> Iterator["Packet[Any] | None"]:
+        """The picture's packets, and then None to empty the decoder.
+
+        The sound's count toward the file's length, since it may outlast the picture.
+        """
+        av, end_s, end_byte, pictures, flagged = pyav(), 0.0, 0, 0, False
+        try:
+            for packet in self._file.demux():
+                if not packet.size:
+                    continue
+                start = packet.dts if packet.pts is None else packet.pts
+                start_s = float((start or 0) * packet.time_base)
+                gap = end_byte > 0 and start_s > end_s + 1 / self.fps
+                if self._format == "mpegts":  # It flags a packet where two pieces were joined too.
+                    lost, flagged = flagged and gap, packet.is_corrupt
+                elif self._format == "matroska":  # It passes over a hole, and flags nothing.
+                    lost = gap and (packet.pos or 0) - end_byte > _MOST_OVERHEAD_BYTES
+                else:
+                    lost = packet.is_corrupt
+                if lost:
+                    self._note_damage()
+                end_byte = max(end_byte, (packet.pos or 0) + packet.size)
+                end_s = max(end_s, start_s + float((packet.duration or 0) * packet.time_base))
+                if packet.stream.index == self._stream.index:
+                    pictures += 1
+                    yield packet
+        except av.FFmpegError:
+            self._note_damage()
+        yield None
+        # An MP4 in fragments has no index of them, and seems to end at one that has no header.
+        in_fragments = self._format == "mov" and pictures > self._stream.frames
+        if in_fragments and end_byte + _MOST_OVERHEAD_BYTES < 0.98 * (self._file.size or 0):
+            self._note_damage()
+        slack_s = max(_SHORT_FRAMES / self.fps, _SHORT_S)
+        if self._format in _INDEXED and end_s < self._stated_s - slack_s:
+            self._damage = f"is cut off: it holds {end_s:.1f} s of its {self._stated_s:.1f}"
+
+    def _note_damage(self) -> None:
+        self._damage = self._damage or f"is damaged or cut off, from about {self._time_s:.1f} s"
+
+    def _timed(
+        self, frames: Iterator["VideoFrame"], start_s: float | None
+    ) -> Iterator[tuple["VideoFrame", float]]:
+        """Times count from `start_s`, or else from the first frame, and always rise.
+
+        A frame with no time follows at the usual rate. So does one whose clock has gone back, as
+        where two recordings were joined.
+        """
+        last_s = -1 / self.fps
+        for frame in frames:
+            time_s = last_s + 1 / self.fps
+            if (stamp_s := self._stamp_s(frame)) is not None:
+                if start_s is None or stamp_s - start_s < last_s - 1 / self.fps:
+                    start_s = stamp_s - time_s
+                time_s = max(stamp_s - start_s, last_s + 1e-4)
+            last_s = time_s
+            yield frame, time_s
+
+    def _stamp_s(self, frame: "VideoFrame") -> float | None:
+        """AVI stores no times of display, only of decoding."""
+        stamp = frame.dts if self._format == "avi" or frame.pts is None else frame.pts
+        return None if stamp is None else float(stamp * self._stream.time_base)
 
 
-def _images(capture: cv2.VideoCapture) -> Iterator[Image]:
-    try:
-        while (image := capture.read()[1]) is not None:
-            yield image
-    finally:
-        capture.release()
+def _options_for(scheme: str) -> dict[str, str]:
+    options = {"analyzeduration": "500000"}  # Microseconds; by default it waits for five seconds.
+    if scheme.startswith("rtsp"):
+        options["rtsp_flags"] = "prefer_tcp"
+    if scheme.endswith("s"):
+        options["tls_verify"] = "1"
+        if trusted := ssl.get_default_verify_paths().cafile:
+            options["ca_file"] = trusted
+    return options
 
 
-def _packets(path: Path) -> int:
-    undecoded = cv2.VideoCapture(name_for_opencv(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
-    return next(packets for packets in count() if not undecoded.grab())
+def _as_shown(image: Image, frame: "VideoFrame", pixel_shape: Any) -> Image:
+    """With square pixels, and turned or flipped as the file says: a phone stores its frames as the
+    sensor lies."""
+    height, width = image.shape[:2]
+    if (shown := round(width * (pixel_shape or 1))) != width:
+        check_size(shown, height, "a frame")
+        image = cv2.resize(image, (max(shown, 1), height), interpolation=cv2.INTER_CUBIC)
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        across, b, _, c, down, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+        if abs(b) > abs(across):
+            image, across, down = cv2.transpose(image), c, b
+        if across < 0 or down < 0:
+            image = cv2.flip(image, -1 if max(across, down) < 0 else int(across < 0))
+    return np.ascontiguousarray(image)
