@@ -31,10 +31,10 @@ from alfa_sdk.face.model import FaceModel, answers
 
 model, settings = FaceModel.load(), dataclasses.replace(LABELLED, method="alfa")
 patches = sample_patches(model.config.normalisation)[1][:5]
-labels, figures = 0.8 * answers(model.network, patches), {"device": torch.cuda.get_device_name()}
+gaze, figures = answers(model.network, patches), {"device": torch.cuda.get_device_name()}
 for name in ("first_s", "again_s"):
     start = time.perf_counter()
-    fit_labelled(model, patches, labels, numpy.arange(5), settings)
+    fit_labelled(model, patches, 0.8 * gaze, numpy.arange(5), gaze, settings=settings)
     figures[name] = time.perf_counter() - start
 print(json.dumps(figures))
 """

@@ -151,8 +151,9 @@ def test_cuda_runs_a_bundle_that_was_made_for_the_cpu(bundle, profile):
 def test_a_fit_on_the_gpu_gives_a_profile_for_the_cpu(personalizer, profile):
     model = personalizer.model
     patches = sample_patches(model.config.normalisation)[1][:5]
-    labels = 0.8 * answers(model.network, patches)
-    fit = fit_labelled(model, patches, labels, np.arange(5), replace(LABELLED, method="alfa"))
+    start, settings = answers(model.network, patches), replace(LABELLED, method="alfa")
+    labels = 0.8 * start
+    fit = fit_labelled(model, patches, labels, np.arange(5), start, settings=settings)
     fitted = model.personalised(Profile(model.person() | fit.mixings, model.hash, profile.report))
     assert fit.after_deg < fit.before_deg / 2
     assert error_deg(answers(fitted, patches) + fit.offset, labels).mean() == pytest.approx(

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import stat
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,29 +39,44 @@ class Files:
         """Write the profile, and the screen unless it came from a file. Says what to do next."""
         self.check()
         profile.save(self.out, force=self.force)
-        screen_file = self.screen or _keep(screen, self.out.parent)
+        screen_file = self.screen or _keep(screen, self.out)
         bundle = self.out.with_name("bundle")
         model = [self.model] if self.model else []
-        camera = ["--camera", self.camera] if self.camera else []
         return "\n".join([
             f"Saved {self.out}. Its screen is described in {screen_file}.",
             "To stream your gaze from the webcam:",
             _command("export", *model, "--profile", self.out, "--out", bundle),
-            _command("run", bundle, 0, "--screen", screen_file, *camera),
+            _command("run", bundle, 0),
             "The frames were {} x {}. Give an app frames of that shape.".format(*frame_size),
         ])  # fmt: skip
 
 
-def _keep(screen: Screen, folder: Path) -> Path:
-    """Another profile may need the screen.json that is there, so a new screen gets a new name."""
-    path, numbers = folder / "screen.json", count(2)
+def _keep(screen: Screen, profile: Path) -> Path:
+    """Write screen.json beside the profile, or take a new name if the old file must stay."""
+    path, numbers = profile.with_name("screen.json"), count(2)
     while os.path.lexists(path):
         with suppress(AlfaError):
-            if Screen.load(path) == screen:
+            if (old := Screen.load(path)) == screen:
                 return path
-        path = folder / f"screen-{next(numbers)}.json"
-    write_file(path, screen.model_dump_json(indent=1).encode())
+            ours = path.read_bytes() == _written(old) and path.stat().st_mode & stat.S_IWUSR
+            if ours and not any(_may_use(each, old) for each in _other_profiles(profile)):
+                break
+        path = profile.with_name(f"screen-{next(numbers)}.json")
+    write_file(path, _written(screen))
     return path
+
+
+def _written(screen: Screen) -> bytes:
+    return screen.model_dump_json(indent=1).encode()
+
+
+def _other_profiles(profile: Path) -> set[Path]:
+    return set(profile.parent.glob("*.alfa")) - {profile}
+
+
+def _may_use(profile: Path, screen: Screen) -> bool:
+    setup = Profile.load(profile).setup
+    return setup is None or setup.screen in (None, screen)
 
 
 def _command(*words: object) -> str:

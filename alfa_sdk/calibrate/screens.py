@@ -14,6 +14,8 @@ LEAST_INCHES, MOST_INCHES = 5, 100
 _INCH_MM = 25.4
 _ONLY_SHAPES_MM = {(160, 90), (160, 100), (1600, 900), (1600, 1000)}
 """What projectors and televisions state in place of a size."""
+_SCALE_STEPS = 120
+"""Systems scale a screen in steps of one part in this many, or in multiples of those."""
 _MADE_UP_DPI = 96
 """A system that does not know a size works one out from this."""
 
@@ -50,8 +52,8 @@ class Answers(Record):
         return Screen(
             width_mm=round(width_mm, 1),
             height_mm=round(height_mm, 1),
-            width_px=round(display.width * display.scale),
-            height_px=round(display.height * display.scale),
+            width_px=_true_px(display.width, display.scale),
+            height_px=_true_px(display.height, display.scale),
             camera_x_mm=round(x_mm, 1),
             camera_y_mm=round(y_mm, 1),
         )
@@ -81,6 +83,15 @@ def check_shape(screen: Screen, display: Display) -> None:
             f"--screen describes one of {screen.width_mm:g} x {screen.height_mm:g} mm, and this "
             "one has another shape. Move this window to that screen, or leave --screen out."
         )
+
+
+def _true_px(browser_px: int, scale: float) -> int:
+    """The browser rounds. Of the sizes that it may have come from, the roundest is the screen's."""
+    if abs((step := round(scale * _SCALE_STEPS) / _SCALE_STEPS) - scale) < 0.001 * scale:
+        scale = step
+    low, high = math.floor((browser_px - 1) * scale) + 1, math.ceil((browser_px + 1) * scale)
+    sizes = range(low, high) or [round(browser_px * scale)]
+    return max(sizes, key=lambda size: math.gcd(size, 64))
 
 
 def _stated_in(monitor: screeninfo.Monitor) -> float | None:

@@ -134,7 +134,7 @@ def _route(app: Flask, session: Session, stop: Callable[[], None]) -> None:
             screen = _sent(screens.Answers).screen()
         with session.turn():
             session.start(screen)
-        return screen.model_dump()
+            return {"attempt": session.attempt}
 
     @app.post("/sight")
     def sight() -> dict[str, Any]:
@@ -145,13 +145,13 @@ def _route(app: Flask, session: Session, stop: Callable[[], None]) -> None:
     @app.post("/take/<dots>/<int:dot>/<int:number>")
     def take(dots: str, dot: int, number: int) -> dict[str, Any]:
         frame, _ = _frame()
-        with session.turn():
+        with session.turn(_attempt()):
             return {"sight": session.take(dots, dot, number, frame)}
 
     @app.post("/fit")
     def fit() -> dict[str, Any]:
-        with session.turn():
-            return session.fit().model_dump()
+        with session.turn(_attempt()):
+            return session.fit()
 
     @app.post("/progress")
     def progress() -> dict[str, Any]:
@@ -159,21 +159,25 @@ def _route(app: Flask, session: Session, stop: Callable[[], None]) -> None:
 
     @app.post("/measure")
     def measure() -> dict[str, Any]:
-        with session.turn():
+        with session.turn(_attempt()):
             return session.measure()
 
     @app.post("/point")
     def point() -> dict[str, Any]:
         frame, time_s = _frame()
-        with session.turn():
+        with session.turn(_attempt()):
             return session.point(frame, time_s)
 
     @app.post("/save")
     def save() -> Response:
-        with session.turn():
+        with session.turn(_attempt()):
             response = jsonify(closing=session.save())
         response.call_on_close(stop)
         return response
+
+
+def _attempt() -> int:
+    return request.headers.get("X-Attempt", 0, int)
 
 
 def _sent(kind: type[Sent]) -> Sent:

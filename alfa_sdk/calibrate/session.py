@@ -1,5 +1,6 @@
 """One calibration, from the first frame to the saved profile. Frames stay in memory."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -8,12 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Report, Screen
+from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Screen
 from alfa_runtime.arrays import Image
 from alfa_sdk.calibrate.background import Exported
 from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.data.photos import Photo
-from alfa_sdk.face.evaluate import model_rays, score
+from alfa_sdk.face.evaluate import model_rays, ray_error_deg, score
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.face.patches import faces_of, new_finder
 from alfa_sdk.face.personalise import eye_faults
@@ -24,6 +25,10 @@ DOTS = {
     "fresh": [(0.4, 0.55), (0.15, 0.2), (0.6, 0.2), (0.85, 0.55), (0.6, 0.8), (0.15, 0.8)],
 }
 FRAMES_PER_DOT = 4
+
+_AWAY_DEG, _AWAY_RATIO = 8, 3
+"""A fresh dot was probably not looked at if a frame's error is over this many degrees, and over
+this many times the median."""
 
 Sight = Literal["face", "nobody", "several", "hidden", "shut"]
 
@@ -41,6 +46,8 @@ class Session:
         self.given_screen = None if files.screen is None else Screen.load(files.screen)
         self.progress = 0.0
         """How far the fit has got, from 0 to 1."""
+        self.attempt = 0
+        """Counts the starts. Only the tab that made the last one may go on."""
         self.closing: str | None = None
         """Once the profile is saved: what was written, and what to do next."""
         self._exported, self._lock, self._ended = exported, Lock(), Event()
@@ -51,10 +58,13 @@ class Session:
         self._gaze: FaceGaze | None = None
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, attempt: int | None = None) -> Iterator[None]:
+        """`attempt` is the caller's own, for work on the dots or on their fit."""
         with self._lock:
             if self._ended.is_set():
                 raise AlfaError("alfa calibrate has ended. Run it again.")
+            if attempt not in (None, self.attempt):
+                raise AlfaError("another tab has taken over. Go on there, or start over here.")
             yield
 
     def close(self) -> None:
@@ -65,7 +75,7 @@ class Session:
 
     def start(self, screen: Screen) -> None:
         self._forget()
-        self._screen = screen
+        self._screen, self.attempt = screen, self.attempt + 1
 
     def sight(self, frame: Image) -> Sight:
         """What the fit would make of a frame."""
@@ -80,12 +90,15 @@ class Session:
         if dot not in range(len(DOTS.get(dots, ()))) or number not in range(FRAMES_PER_DOT):
             raise AlfaError("there is no such dot or frame. Reload the page.")
         if (sight := self.sight(frame)) == "face":
+            if dots == "fresh":
+                self._frames.pop("fit", None)
             photo = Photo(f"dot {dot + 1}", frame, DOTS[dots][dot])
             self._frames.setdefault(dots, {})[dot, number] = photo
             self._frame_size = frame.shape[1], frame.shape[0]
         return sight
 
-    def fit(self) -> Report:
+    def fit(self) -> dict[str, Any]:
+        """The report, and the dots that were `missed`. Those may be taken again, for a new fit."""
         photos, self.progress = self._photos("fit"), 0.0
         profile = self._personalizer.fit(
             [photo.content for photo in photos],
@@ -95,17 +108,27 @@ class Session:
             on_progress=lambda share: setattr(self, "progress", share),
             cancel=self._ended,
         )
-        self._forget()
-        self._profile = profile if profile.report.kept else None
-        return profile.report
+        report, dots = profile.report, [dot for dot, _ in self._frames["fit"]]
+        self._switch_to(profile if report.kept else None)
+        lost = Counter(dot for n, dot in enumerate(dots, 1) if f"photo {n}" in report.left_out)
+        missed = [dot for dot, count in lost.items() if count >= FRAMES_PER_DOT / 2]
+        return report.model_dump() | {"missed": missed}
 
     def measure(self) -> dict[str, Any]:
-        """The fresh dots' score without the profile and with it, and where each frame fell."""
+        """The fresh dots' score without the profile and with it, where each frame fell, and the
+        dots that were probably `missed`."""
         (profile, screen), photos = self._fitted(), self._photos("fresh")
         before, after = (
             list(model_rays(self._model, each, photos, self.camera)) for each in (None, profile)
         )
+        errors = [
+            (dot, ray_error_deg(ray, photo, screen))
+            for (dot, _), photo, ray in zip(self._frames["fresh"], photos, after, strict=True)
+            if ray
+        ]
+        limit = max(_AWAY_DEG, _AWAY_RATIO * float(np.median([error for _, error in errors])))
         return {
+            "missed": sorted({dot for dot, error in errors if error > limit}),
             "before": asdict(score(before, photos, screen)),
             "after": asdict(score(after, photos, screen)),
             "looks": [
@@ -116,17 +139,15 @@ class Session:
         }
 
     def point(self, frame: Image, time_s: float) -> dict[str, Any]:
-        """Where the largest face looks, through the runtime that an app would use."""
-        profile, screen = self._fitted()
+        """Where the nearest face looks, through the runtime that an app would use."""
+        profile, _ = self._fitted()
         if self._gaze is None:
             if (bundle := self._exported()) is None:
                 return {"sight": "waiting"}
-            gaze = FaceGaze(bundle, camera=self.camera, screen=screen, backend="cpu")
-            gaze.use_profile(profile)
-            self._gaze = gaze
+            self._gaze = FaceGaze(bundle, profile=profile, backend="cpu")
         if not (faces := self._gaze(frame, time_s)):
             return {"sight": "nobody"}
-        user = max(faces, key=lambda face: face.box[2])
+        user = faces[0]
         return {"sight": "face" if user.eyes_visible else "hidden", "point": user.screen_point}
 
     def save(self) -> str:
@@ -136,15 +157,19 @@ class Session:
     def _photos(self, dots: str) -> list[Photo]:
         taken = self._frames.get(dots, {})
         if self._screen is None or len(taken) < len(DOTS[dots]) * FRAMES_PER_DOT:
-            raise AlfaError("some dots have no frames. Start over, in one tab only.")
+            raise AlfaError("some dots have no frames. Start over.")
         return list(taken.values())
 
     def _fitted(self) -> tuple[Profile, Screen]:
         if self._profile is None or self._screen is None:
-            raise AlfaError("no fit has been kept. Start over, in one tab only.")
+            raise AlfaError("no fit has been kept. Start over.")
         return self._profile, self._screen
 
-    def _forget(self) -> None:
+    def _switch_to(self, profile: Profile | None) -> None:
         if self._gaze:
             self._gaze.close()
-        self._frames, self._profile, self._gaze = {}, None, None
+        self._profile, self._gaze = profile, None
+
+    def _forget(self) -> None:
+        self._frames = {}
+        self._switch_to(None)

@@ -16,6 +16,7 @@ def evaluate(
     profile: shell.ProfileOption = None,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
+    mirrored: shell.MirroredOption = None,
     split: options.SplitFile = None,
     subset: Annotated[str | None, typer.Option(help="The subset to score; else test.")] = None,
     every_frame: Annotated[
@@ -27,5 +28,5 @@ def evaluate(
     from alfa_sdk.scoring import Choices, score_on
 
     person = Profile.load(profile) if profile else None
-    choices = Choices(person, camera, screen, split, subset, every_frame)
+    choices = Choices(person, camera, screen, split, subset, every_frame, mirrored)
     shell.show(score_on(None if model == "embedded" else Path(model), data, choices), as_json)

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from alfa_runtime.cli import shell
+from alfa_runtime.errors import AlfaError
 from alfa_runtime.replacing import check_replaceable
 
 
@@ -16,7 +17,9 @@ def personalize(
     targets: Annotated[Path | None, typer.Option(help="A CSV of file,x,y: the dots.")] = None,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
-    mirrored: shell.MirroredOption = False,
+    mirrored: Annotated[
+        bool, typer.Option("--mirrored", help="The photos are mirror images.")
+    ] = False,
     method: Annotated[
         str | None,
         typer.Option(
@@ -33,5 +36,7 @@ def personalize(
         photos if len(photos) > 1 else photos[0],
         targets=targets, camera=camera, screen=screen, mirrored=mirrored, method=method,
     )  # fmt: skip
+    if not profile.report.kept:
+        raise AlfaError(f"the fit was rolled back, and nothing saved: {profile.report.reason}.")
     profile.save(out, force=force)
     print(profile.report)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from alfa_sdk.face.model import FaceModel
 
 Ray = tuple[Array, Array] | None
-"""The origin and direction of the largest face's gaze; None with no face, or no eyes to see."""
+"""The origin and direction of the nearest face's gaze; None with no face, or no eyes to see."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,17 @@ def bundle_rays(tracker: FaceGaze, photos: Sequence[Photo]) -> Iterator[Ray]:
 
 
 def model_rays(
-    model: "FaceModel", profile: Profile | None, photos: Sequence[Photo], camera: Camera | None
+    model: "FaceModel",
+    profile: Profile | None,
+    photos: Sequence[Photo],
+    camera: Camera | None,
+    mirrored: bool = False,
 ) -> Iterator[Ray]:
     from alfa_sdk.face.model import answers  # Scoring a bundle needs no torch.
 
     network = model.personalised(profile)
-    finder = shared_finder(model.config.landmarks)
-    for _, faces in faces_of(photos, model.config.normalisation, camera, finder=finder):
+    read, finder = partial(Photo.read, mirrored=mirrored), shared_finder(model.config.landmarks)
+    for _, faces in faces_of(photos, model.config.normalisation, camera, read, finder):
         if faces and faces[0].eyes_visible:
             face = faces[0].patch
             yield face.origin, face.direction_of(answers(network, face.image[None])[0])
@@ -58,16 +63,21 @@ def model_rays(
             yield None
 
 
+def ray_error_deg(ray: tuple[Array, Array], photo: Photo, screen: Screen) -> float:
+    """The angle between a ray and the line from its origin to the photo's target."""
+    (origin, direction), target = ray, screen.to_camera(np.array(photo.target))
+    return float(error_deg(to_angles(direction), to_angles(target - origin)))
+
+
 def score(rays: Iterable[Ray], photos: Sequence[Photo], screen: Screen) -> Score:
-    """The angle is between each ray and the line from its origin to the photo's target."""
     degrees, millimetres = [], []
     for ray, photo in zip(progress_bar(rays, "scoring", len(photos)), photos, strict=True):
         if ray is None:
             continue
-        (origin, direction), target = ray, screen.to_camera(np.array(photo.target))
-        degrees.append(error_deg(to_angles(direction), to_angles(target - origin)))
-        if hit := screen.hit(origin, direction):
-            millimetres.append(np.linalg.norm(screen.to_camera(np.array(hit)) - target))
+        degrees.append(ray_error_deg(ray, photo, screen))
+        if hit := screen.hit(*ray):
+            seen, target = screen.to_camera(np.array([hit, photo.target]))
+            millimetres.append(np.linalg.norm(seen - target))
     return _mean(len(photos), degrees, millimetres)
 
 

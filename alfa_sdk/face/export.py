@@ -63,8 +63,9 @@ def export_model(
     expected = answers(model.personalised(profile), probes)
     licence = model.config.licence
     landmarks = landmark_graph(model.config.landmarks)
+    setup = profile.setup if profile else None
     parts = FaceParts(
-        form, person, view, model.hash, licence, probes, expected, landmarks, _crops()
+        form, person, view, model.hash, licence, probes, expected, landmarks, _crops(), setup
     )
     return export_face(parts, folder, plan.precisions)
 

@@ -59,6 +59,8 @@ class Fit:
     expected_deg: float | None = None
     strays: Sequence[int] = ()
     """The photos that were left out."""
+    verdict: str = "it passed its checks"
+    """What to say of it if it is kept."""
 
 
 def boost(name: str) -> float:

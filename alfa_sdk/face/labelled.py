@@ -1,9 +1,15 @@
 """The fit with dots."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from alfa_runtime.arrays import Array
+from alfa_runtime.face.normalise import Patch
+from alfa_runtime.screen import Screen
 from alfa_sdk.face.fit import Fit, FitSettings, Fitter, label_loss, mean_deg
+from alfa_sdk.face.mistakes import labels_for, mistake_in_dots
 from alfa_sdk.face.model import FaceModel, answers
 from alfa_sdk.face.ridge import Ridge
 from alfa_sdk.face.strays import strays
@@ -15,7 +21,28 @@ LABELLED = FitSettings(steps=40, batch=10, method=RIDGE)
 
 _LEAST_DOTS = 3
 _USUAL_DEG, _USUAL_DOTS = 2.0, 2.5
-_HOPELESS_DEG = 7
+_MEASURE = "Error on those photos"
+
+
+def fit_dots(
+    model: FaceModel,
+    faces: Sequence[Patch],
+    dots: Array,
+    screen: Screen,
+    settings: FitSettings,
+    watch: Watch = UNWATCHED,
+) -> Fit:
+    """Fit faces that look at (n, 2) points of the screen, unless those are likely to be wrong."""
+    patches, labels = np.stack([face.image for face in faces]), labels_for(faces, screen, dots)
+    numbers = np.unique(dots, axis=0, return_inverse=True)[1].ravel()
+    start = answers(model.network, patches)
+    stray = strays(numbers, start, labels)
+    if mistake := mistake_in_dots(faces, start, dots, screen, stray):
+        error = mean_deg(start, labels)
+        return Fit({}, {}, np.zeros(2), _MEASURE, error, error, mistake)
+    kept = (each[~stray] for each in (patches, labels, numbers, start))
+    fit = fit_labelled(model, *kept, settings=settings, watch=watch)
+    return replace(fit, strays=np.flatnonzero(stray).tolist())
 
 
 def fit_labelled(
@@ -23,33 +50,25 @@ def fit_labelled(
     patches: Array,
     labels: Array,
     dots: Array,
+    start: Array,
+    *,
     settings: FitSettings,
     watch: Watch = UNWATCHED,
 ) -> Fit:
-    """`labels` are (n, 2) angles, and `dots` is each photo's dot's number."""
-    start = answers(model.network, patches)
-    stray = strays(dots, start, labels)
-    patches, labels, dots, start = (each[~stray] for each in (patches, labels, dots, start))
-    share = 0.8 if settings.method == RIDGE else 0.1
-    ridge = Ridge(model.network, patches, labels, dots, settings.seed, watch.part(0, share))
+    """`dots` is each photo's dot's number. `labels` and the model's answers at the `start` are
+    (n, 2) angles."""
     if settings.method == RIDGE:
-        (mixings, offset), attention = ridge.solved(), {}
+        ridge = Ridge(model.network, patches, labels, dots, settings.seed, watch.part(0, 0.8))
+        (mixings, offset), attention, expected = ridge.solved(), {}, _expected_deg(ridge)
+        fitted = ridge.answers(mixings, patches)
     else:
         fitter = Fitter(model, settings)
-        offset = search(fitter, patches, labels, start, watch.part(share, 1))
-        mixings, attention = fitter.mixings(), fitter.attention()
-    fitted = ridge.answers(mixings, patches) + offset
-    before, after = mean_deg(start, labels), mean_deg(fitted, labels)
-
-    expected, objection = _expected_deg(ridge), None
-    if not after < before:
-        objection = "it did not bring the answers closer to the dots"
-    elif expected and expected > _HOPELESS_DEG:
-        objection = "the dots contradict one another. Check the targets and their order"
-    return Fit(
-        mixings, attention, offset, "Error on those photos", before, after, objection, expected,
-        np.flatnonzero(stray).tolist(),
-    )  # fmt: skip
+        offset = search(fitter, patches, labels, start, watch)
+        mixings, attention, expected = fitter.mixings(), fitter.attention(), None
+        fitted = fitter.answers(patches)
+    before, after = mean_deg(start, labels), mean_deg(fitted + offset, labels)
+    objection = None if after < before else "it did not bring the answers closer to the dots"
+    return Fit(mixings, attention, offset, _MEASURE, before, after, objection, expected)
 
 
 def search(

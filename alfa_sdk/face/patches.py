@@ -30,6 +30,7 @@ class Seen:
     """The chance that the eyes are shut."""
     pose: HeadPose
     eyes_visible: bool
+    frame_size: tuple[int, int]
 
 
 def new_finder(landmarks: LandmarkVersion) -> FaceFinder:
@@ -61,8 +62,9 @@ def faces_of(
             raise AlfaError(f"{photo.name}: {error}") from error
         faces = finder(image)
         near = [face for face in faces if face.crop.side > _BYSTANDER * faces[0].crop.side]
-        poses = ((head_pose(face.landmarks, lens), face) for face in near)
-        yield photo, [Seen(view.patch(image, lens, p), f.shut, p, f.eyes_visible) for p, f in poses]
+        poses, size = ((head_pose(f.landmarks, lens), f) for f in near), (lens.width, lens.height)
+        seen = [Seen(view.patch(image, lens, p), f.shut, p, f.eyes_visible, size) for p, f in poses]
+        yield photo, seen
 
 
 def patches_in(

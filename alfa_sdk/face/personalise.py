@@ -8,20 +8,19 @@ from typing import Literal
 
 import numpy as np
 
-from alfa_runtime.arrays import Array
 from alfa_runtime.camera import Camera
 from alfa_runtime.errors import AlfaError
-from alfa_runtime.face.normalise import Patch
 from alfa_runtime.face.steady import SURELY_SHUT
 from alfa_runtime.files import PathLike
 from alfa_runtime.frames import Colour
 from alfa_runtime.profile import CORRECTION, Profile, Report
 from alfa_runtime.screen import Screen
+from alfa_runtime.setup import Setup
 from alfa_sdk.adapter import METHODS
 from alfa_sdk.adapter.alfa import Mixer
 from alfa_sdk.data.photos import MOST_PHOTOS, Photo, Photos, Targets, gather
-from alfa_sdk.face.fit import Fit, FitSettings
-from alfa_sdk.face.labelled import LABELLED, RIDGE, fit_labelled
+from alfa_sdk.face.fit import FitSettings
+from alfa_sdk.face.labelled import LABELLED, RIDGE, fit_dots
 from alfa_sdk.face.model import FaceModel, closures
 from alfa_sdk.face.patches import Seen, faces_of, only_face, shared_finder
 from alfa_sdk.face.unlabelled import UNLABELLED, fit_unlabelled
@@ -29,7 +28,7 @@ from alfa_sdk.watch import Watch
 
 _FAULTS = {"hidden": "the eyes are hidden", "shut": "the eyes are shut"}
 _ASTRAY = "the gaze is not on its dot"
-_ONLY_OFFSET = "only its offset, which brings the gaze on to the screen"
+_MOST_STRETCH = 1.5
 
 
 def fit_person(
@@ -47,7 +46,7 @@ def fit_person(
     if targets is not None and screen is None:
         raise AlfaError("targets are points on a screen. Give the screen too (screen.json).")
     settings = _settings(method, labelled=targets is not None)
-    display = None if screen is None else Screen.load(screen)
+    display = None if screen is None else _checked(Screen.load(screen))
     lens = None if camera is None else Camera.load(camera)
     given = gather(photos, targets, MOST_PHOTOS)
     read = partial(Photo.read, color=color, mirrored=mirrored)
@@ -76,7 +75,7 @@ def fit_person(
     dots = [photo.target for photo, _ in used if photo.target]
     watch = watch.part(0.2, 0.95)
     if display and dots:
-        fit = _fit_dots(model, patches, np.array(dots), display, settings, watch)
+        fit = fit_dots(model, patches, np.array(dots), display, settings, watch)
     else:
         fit = fit_unlabelled(model, patches, display, settings, watch)
     left_out |= {_called(used[number][0]): _ASTRAY for number in fit.strays}
@@ -84,7 +83,7 @@ def fit_person(
         photos=len(used) - len(fit.strays),
         dots=len({dot for number, dot in enumerate(dots) if number not in fit.strays}),
         kept=fit.objection is None,
-        reason=fit.objection or ("it passed its checks" if fit.mixings else _ONLY_OFFSET),
+        reason=fit.objection or fit.verdict,
         measure=fit.measure,
         unit="deg",
         before=fit.before_deg,
@@ -95,11 +94,14 @@ def fit_person(
         seconds=perf_counter() - start,
     )
     tensors = model.person()
-    if fit.objection is None:
-        tensors |= fit.mixings
-        tensors[CORRECTION][:, 2] = fit.offset
-    attention = fit.attention if fit.objection is None else {}
-    return Profile(tensors, model.hash, report, attention=attention)
+    # With neither, nothing that was learned depends on the shape of the photos.
+    frame_size = faces[0][1].frame_size if lens or display else None
+    setup = Setup(camera=lens, screen=display, mirrored=mirrored, frame_size=frame_size)
+    if fit.objection:
+        return Profile(tensors, model.hash, report)
+    tensors |= fit.mixings
+    tensors[CORRECTION][:, 2] = fit.offset
+    return Profile(tensors, model.hash, report, attention=fit.attention, setup=setup)
 
 
 def eye_faults(model: FaceModel, faces: list[Seen]) -> list[Literal["hidden", "shut"] | None]:
@@ -125,18 +127,15 @@ def _settings(method: str | None, labelled: bool) -> FitSettings:
     return replace(settings, method=method or settings.method)
 
 
-def _fit_dots(
-    model: FaceModel,
-    patches: list[Patch],
-    dots: Array,
-    screen: Screen,
-    settings: FitSettings,
-    watch: Watch,
-) -> Fit:
-    points, images = screen.to_camera(dots), np.stack([patch.image for patch in patches])
-    labels = [patch.angles_of(p - patch.origin) for patch, p in zip(patches, points, strict=True)]
-    numbers = np.unique(dots, axis=0, return_inverse=True)[1].ravel()
-    return fit_labelled(model, images, np.array(labels), numbers, settings, watch)
+def _checked(screen: Screen) -> Screen:
+    """Pixels are square, or nearly so."""
+    stretch = screen.width_mm / screen.height_mm * screen.height_px / screen.width_px
+    if not 1 / _MOST_STRETCH < stretch < _MOST_STRETCH:
+        raise AlfaError(
+            f"a screen of {screen.width_px} x {screen.height_px} pixels cannot measure "
+            f"{screen.width_mm:g} x {screen.height_mm:g} mm. Check its width and height."
+        )
+    return screen
 
 
 def _called(photo: Photo) -> str:

@@ -9,7 +9,7 @@ from alfa_runtime.arrays import Array
 
 _ASTRAY_DEG = 8
 """From the other photos of the same dot."""
-_LEAST_DOTS = 5
+LEAST_DOTS = 5
 """With fewer, a wrong dot is much like a wrong gain."""
 _WRONG_DOT = 0.05 / np.radians(30) ** 2
 """The chance of one, spread over where it may then lie."""
@@ -29,7 +29,7 @@ def strays(dots: Array, answers: Array, labels: Array) -> Array:
 
     kept = np.ones(len(groups), bool)
     # A fifth of them at most, or the rest could not be trusted either.
-    for _ in range(len(groups) // _LEAST_DOTS):
+    for _ in range(len(groups) // LEAST_DOTS):
         worst, odds = _most_suspect(places[kept], usual[kept])
         if odds < 1:
             break

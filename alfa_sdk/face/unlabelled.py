@@ -13,14 +13,16 @@ from alfa_runtime.face.normalise import Patch
 from alfa_runtime.screen import Screen
 from alfa_sdk.face.fit import Fit, FitSettings, Fitter, mean_deg
 from alfa_sdk.face.jitter import jittered
+from alfa_sdk.face.mistakes import mistake_in_screen
 from alfa_sdk.face.model import FaceModel, answers
-from alfa_sdk.face.onscreen import likely_offset
+from alfa_sdk.face.onscreen import likely_offset, log_evidence
 from alfa_sdk.watch import UNWATCHED, Watch
 
 UNLABELLED = FitSettings(steps=20, batch=5, pace=0.2)
 
 _FLIP_YAW = np.array([1, -1], np.float32)
 _VIEWS = 3
+_LEAST_SHIFT_DEG = 0.5
 
 Answerer = Callable[[Array], Array]
 
@@ -56,12 +58,17 @@ def fit_unlabelled(
 
     # The anchors are the best guess of these gazes, whatever the model will now answer.
     offset = (anchors - (plain if objection else fitted)).mean(0)
-    offset = offset + likely_offset(faces, anchors, screen, (anchors - plain).mean(0))
+    moved = (anchors - plain).mean(0)
+    alone, on_screen = (likely_offset(faces, anchors, each, moved) for each in (None, screen))
     mixings, attention = ({}, {}) if objection else (fitter.mixings(), fitter.attention())
-    if screen and abs(offset).max() > np.radians(0.25):
-        objection = None
+    verdict = "the answers are more symmetric, but accuracy is probably unchanged"
+    if screen and (shift := np.degrees(np.hypot(*(on_screen - alone)))) > _LEAST_SHIFT_DEG:
+        objection = mistake_in_screen(faces, screen, partial(log_evidence, faces, anchors))
+        verdict = f"it moves the gaze by {shift:.1f} deg, on to the screen"
     measure = "Disagreement with their mirror images"
-    return Fit(mixings, attention, offset, measure, before, after, objection)
+    return Fit(
+        mixings, attention, offset + on_screen, measure, before, after, objection, verdict=verdict
+    )
 
 
 def unlabelled_objection(anchors: Array, fitted: Array, before: float, after: float) -> str | None:

@@ -22,6 +22,7 @@ from alfa_runtime.face.bundle import LIMITS_DEG, landmark_parity
 from alfa_runtime.face.landmarks import MEAN_FACE_MM
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.manifest import FaceManifest, Parity, Precision
+from alfa_runtime.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class FaceParts:
     """The landmark network's graph, in fp32."""
     crops: Array
     """(faces, 2, ...) inputs of the landmark network: one that fits the face, and a rough one."""
+    setup: Setup | None
 
 
 def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> FaceManifest:
@@ -75,6 +77,7 @@ def export_face(parts: FaceParts, folder: Path, wanted: list[Precision]) -> Face
         gaze_fp32=exact.described(parts.form, outputs),
         person=described(parts.person),
         probes="probes.png",
+        setup=parts.setup,
         sha256=hashes(contents),
     )
     write_bundle(folder, manifest, contents)

@@ -6,6 +6,7 @@ from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.gaze import Face, FaceGaze
 from alfa_runtime.profile import Profile, Report
 from alfa_runtime.screen import Screen
+from alfa_runtime.setup import Setup
 from alfa_runtime.sources import Frame, frames_of
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "Profile",
     "Report",
     "Screen",
+    "Setup",
     "frames_of",
 ]

@@ -9,6 +9,7 @@ from alfa_runtime.arrays import Array
 from alfa_runtime.ego.view import View
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.records import Record
+from alfa_runtime.setup import Setup
 
 MANIFEST = "manifest.json"
 PERSON = "person"
@@ -106,6 +107,8 @@ class FaceManifest(Manifest):
     landmarks: Graph
     gaze_fp32: Graph
     """The reference for a switch of profile. In an fp32 bundle it is `gaze` itself."""
+    setup: Setup | None = None
+    """Of the profile that it was exported with."""
 
 
 class EgoManifest(Manifest):

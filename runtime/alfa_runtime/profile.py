@@ -1,7 +1,9 @@
 """One person: a small matrix a layer, a face model's output correction, and the fit's report."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +15,7 @@ from alfa_runtime.errors import AlfaError
 from alfa_runtime.files import PathLike
 from alfa_runtime.records import Record
 from alfa_runtime.replacing import check_replaceable
+from alfa_runtime.setup import Setup
 from alfa_runtime.tensor_file import read_tensors, write_tensors
 
 CORRECTION = "correction"
@@ -41,7 +44,8 @@ class Report(Record):
     before: float
     after: float
     expected: float | None = None
-    """The error to expect on new dots, estimated by leaving each dot out. It needs three."""
+    """The error to expect on new dots, estimated by leaving each dot out. It needs three, and the
+    ridge method."""
     left_out: dict[str, str] = Field(default_factory=dict)
     """The photos that were not used, and why."""
     camera_assumed: bool = False
@@ -70,6 +74,7 @@ class _Header(Record):
     model_hash: str
     report: Report
     model_settings: dict[str, Any] = Field(default_factory=dict)
+    setup: Setup | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +90,8 @@ class Profile:
     """For `alfa explain`: by layer, the (heads, d) mean weight that each head gave each slice."""
     model_settings: dict[str, Any] = field(default_factory=dict, repr=False)
     """Those that change an ego model's answers, which its hash does not cover."""
+    setup: Setup | None = field(default=None, repr=False)
+    """None for an ego profile, and for one from version 0.1.0."""
 
     @classmethod
     def load(cls, profile: "Profile | PathLike") -> "Profile":
@@ -102,13 +109,22 @@ class Profile:
             str(profile),
             attention,
             header.model_settings,
+            header.setup,
         )
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Replaces an earlier profile. Any other file raises AlfaError, unless `force` is set."""
+        """Replaces an earlier profile, if this fit was kept.
+
+        To replace any other file raises AlfaError, unless `force` is set.
+        """
         check_replaceable(path, "profile", force, "force=True")
+        if not (force or self.report.kept) and _holds_a_kept_fit(path):
+            raise AlfaError(f"{path} is kept, as this fit was rolled back: {self.report.reason}.")
         header = _Header(
-            model_hash=self.model_hash, report=self.report, model_settings=self.model_settings
+            model_hash=self.model_hash,
+            report=self.report,
+            model_settings=self.model_settings,
+            setup=self.setup,
         )
         attention = {layer + _ATTENTION: each for layer, each in self.attention.items()}
         write_tensors(path, "profile", header, self.tensors | attention)
@@ -135,3 +151,9 @@ class Profile:
                 f"{self.name} is damaged: its layers are not its model's. Fit it again."
             )
         return {name: self.tensors[name].astype(np.float32) for name in shapes}
+
+
+def _holds_a_kept_fit(path: PathLike) -> bool:
+    with suppress(AlfaError):
+        return Path(path).is_file() and Profile.load(path).report.kept
+    return False

@@ -24,17 +24,19 @@ def open_rows(
     backend: str,
     camera: PathLike | None = None,
     screen: PathLike | None = None,
-    mirrored: bool = False,
+    mirrored: bool | None = None,
     smooth: bool = True,
+    profile: PathLike | None = None,
 ) -> Rows:
     if kind_of(bundle) == "face":
         gaze = FaceGaze(
-            bundle, camera=camera, screen=screen, mirrored=mirrored, smooth=smooth, backend=backend
-        )
+            bundle, profile=profile, camera=camera, screen=screen, mirrored=mirrored,
+            smooth=smooth, backend=backend,
+        )  # fmt: skip
         return FaceRows(gaze)
     if screen or mirrored:
         raise AlfaError(f"{bundle} holds the ego model. Leave out --screen and --mirrored.")
-    return EgoRows(EgoGaze(bundle, camera=camera, backend=backend))
+    return EgoRows(EgoGaze(bundle, profile=profile, camera=camera, backend=backend))
 
 
 def stream(

@@ -1,8 +1,8 @@
 // Shows each dot, lets the eyes settle on it, and sends a few frames.
 
 import { SIGHTS } from "./camera.js";
-import { $, at, persist, show, sleep } from "./page.js";
-import { isWhole, untilWhole } from "./screen.js";
+import { $, at, persist, show, sleep, tell } from "./page.js";
+import { isWhole, untilNoNotice, untilWhole } from "./screen.js";
 
 const MOVE_MS = 350;
 const SETTLE_MS = 800;
@@ -11,18 +11,40 @@ const AFTER_MISS_MS = 300;
 const MOST_MISSES = 10;
 
 /** `dots` is "fit" or "fresh". A dot that is interrupted is done again. */
-export async function showDots(plan, camera, dots) {
+async function showDots(plan, camera, dots, indices = plan.dots[dots].keys()) {
   let from = [0.5, 0.5];
-  for (const [index, place] of plan.dots[dots].entries()) {
+  for (const index of indices) {
+    const place = plan.dots[dots][index];
     await persist(async () => {
       await camera.revive();
       do {
         await untilWhole();
+        await untilNoNotice();
         await settle(from, place);
         from = place;
       } while (!(await take(camera, `take/${dots}/${index}`, plan.frames_per_dot)));
     });
   }
+}
+
+/** Shows the dots, and gives the answer of `judge`. The dots that it finds `missed` are offered
+ * again; `otherwise` labels the button that declines. */
+export async function judgeDots(plan, camera, dots, judge, otherwise) {
+  for (let indices; ; ) {
+    await showDots(plan, camera, dots, indices);
+    const answer = await persist(judge);
+    if (!(indices = answer.missed).length) return answer;
+    const names = indices.map((index) => `dot ${index + 1}, ${where(plan.dots[dots][index])}`);
+    const text = `Your eyes seem to have been away from ${names.join(", and from ")}.`;
+    const again = `Show ${indices.length > 1 ? "them" : "it"} again`;
+    if ((await tell("Did you look away?", text, [again, otherwise])) !== again) return answer;
+  }
+}
+
+function where([x, y]) {
+  const third = (share, words) => words[Math.floor(3 * share)];
+  const words = `${third(y, ["top", "", "bottom"])} ${third(x, ["left", "", "right"])}`.trim();
+  return `at the ${words || "centre"}`;
 }
 
 async function settle(from, place) {

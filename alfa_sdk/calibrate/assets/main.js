@@ -1,8 +1,8 @@
 // The order of the stages.
 
 import { Camera } from "./camera.js";
-import { showDots } from "./dots.js";
-import { $, StartOver, persist, show, sleep, tell } from "./page.js";
+import { judgeDots } from "./dots.js";
+import { $, StartOver, guardFit, persist, show, sleep, tell, working } from "./page.js";
 import { showPointer } from "./pointer.js";
 import { showResult } from "./result.js";
 import { release } from "./screen.js";
@@ -12,12 +12,6 @@ import { setUp } from "./setup.js";
 const plan = await persist(() => post("plan"), []);
 const camera = new Camera(plan);
 
-function working(title) {
-  $("#working h1").textContent = title;
-  $("#working progress").removeAttribute("value");
-  show("working");
-}
-
 async function fit() {
   working("Fitting the model to you");
   const report = post("fit");
@@ -25,6 +19,7 @@ async function fit() {
     const { share } = await post("progress");
     if (share) $("#working progress").value = share;
   }
+  guardFit((await report).kept);
   return report;
 }
 
@@ -38,21 +33,22 @@ async function calibrate() {
   const how = "Look at the white centre of each dot until it moves on.";
   const ease = "You need not hold your head still. Esc pauses.";
   await tell(`Follow ${plan.dots.fit.length} dots`, `${how} ${ease}`, ["Begin"]);
-  await showDots(plan, camera, "fit");
-  const { kept, reason } = await persist(fit);
+  const { kept, reason } = await judgeDots(plan, camera, "fit", fit, "Go on without");
   if (!kept) {
     const cure =
       "Check the screen's size and the camera's place, put light on your face, and keep your " +
       "eyes on each dot.";
     await tell("The fit was rolled back", `${reason.split(". ")[0]}. ${cure}`, ["Start over"]);
   }
-  onbeforeunload = (event) => event.preventDefault();
   const test = `Now ${plan.dots.fresh.length} fresh dots will test it.`;
   await tell("The fit was kept", `${test} ${how}`, ["Begin"]);
-  await showDots(plan, camera, "fresh");
 
   const ways = ["Save", "Start over"];
-  let way = await showResult(await persist(measure), ["Try the pointer", ...ways]);
+  let way;
+  do {
+    const result = await judgeDots(plan, camera, "fresh", measure, "I did not look away");
+    way = await showResult(result, ["Try the pointer", "Measure again", ...ways]);
+  } while (way === "Measure again");
   if (!ways.includes(way)) way = await persist(() => showPointer(plan, camera, ways), ways);
   if (way !== "Save") throw new StartOver();
   $("#closing").textContent = (await persist(() => post("save"))).closing;
@@ -67,7 +63,7 @@ while (!$("#closing").textContent) {
   } catch (error) {
     if (!(error instanceof StartOver)) throw error;
   }
-  onbeforeunload = null;
+  guardFit(false);
   await release();
 }
 camera.close();

@@ -24,7 +24,8 @@ export async function showPointer(plan, camera, labels) {
   while (!(label ??= await untilWhole(labels))) {
     draw({ sight: "waiting" });
     show("live");
-    choose("live", labels).then((chosen) => (label = chosen));
+    // A second Enter, meant for the last button, must not press Save.
+    choose("live", labels, { focus: false }).then((chosen) => (label = chosen));
     while (!label && isWhole()) {
       const [answer] = await Promise.all([camera.send("point"), sleep(FRAME_MS)]);
       draw(answer);

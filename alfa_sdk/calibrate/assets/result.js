@@ -11,7 +11,7 @@ export function showResult({ before, after, looks }, labels) {
   const poor = after.error_deg > Math.min(FAIR_DEG, before.error_deg + 0.5);
   let verdict = "That is good.";
   if (after.error_deg > GOOD_DEG) verdict = "That will do for large targets.";
-  if (poor) verdict = "That is poor. Check the screen's size, add light, and start over.";
+  if (poor) verdict = "That is poor. Measure again, or check the screen's size and start over.";
   $("#verdict").textContent =
     `${verdict} It is the mean on dots that the fit never saw. ` +
     `Without the fit, it was ${before.error_deg.toFixed(1)}°.`;

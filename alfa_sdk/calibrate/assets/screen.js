@@ -1,10 +1,15 @@
 // Keeps the page on the whole of one screen, so that its fractions are the screen's.
 
-import { tell } from "./page.js";
+import { sleep, tell, working } from "./page.js";
 
 const MOST_NOTCH = 0.05;
+// How long a browser shows how to leave full screen, at the top of the page.
+const NOTICE_MS = 5000;
 
 let claimed;
+let filledAt = -Infinity;
+
+document.addEventListener("fullscreenchange", () => (filledAt = performance.now()));
 
 export const size = () => `${screen.width} ${screen.height}`;
 
@@ -46,6 +51,14 @@ export async function untilWhole(others = ["Start over"]) {
     if (others.includes(label)) return label;
     await fill();
   }
+}
+
+/** The browser's notice would cover a dot, and draw the eyes from the others. */
+export async function untilNoNotice() {
+  const left = filledAt + NOTICE_MS - performance.now();
+  if (left <= 0) return;
+  working("The dots start in a moment");
+  await sleep(left);
 }
 
 export async function release() {

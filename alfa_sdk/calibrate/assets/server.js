@@ -2,8 +2,15 @@
 
 export class ServerLost extends Error {}
 
+let attempt = 0;
+
+/** Begins a calibration. The server then refuses any other tab's. */
+export async function start(screen) {
+  ({ attempt } = await post("start", JSON.stringify(screen)));
+}
+
 export async function post(path, body) {
-  const headers = { "X-Token": location.hash.slice(1) };
+  const headers = { "X-Token": location.hash.slice(1), "X-Attempt": attempt };
   let response, answer;
   try {
     response = await fetch(path, { method: "POST", headers, body });

@@ -1,11 +1,16 @@
 // The first stage: the preview, and the questions about the screen.
 
 import { SIGHTS } from "./camera.js";
-import { $, sentence, show, sleep } from "./page.js";
+import { $, ask, sentence, show, sleep } from "./page.js";
 import { claim, display, size, untilWhole } from "./screen.js";
-import { ServerLost, post } from "./server.js";
+import { ServerLost, post, start } from "./server.js";
 
-let asked;
+const INCH_CM = 2.54;
+// Few screens at a desk are larger than this, or have fewer of the browser's pixels to an inch.
+const USUAL_INCHES = 32;
+const USUAL_DPI = 66;
+
+let asked, believed;
 
 /** Ends with the page in full screen, and the server ready for the first dot. */
 export async function setUp(plan, camera) {
@@ -21,9 +26,9 @@ export async function setUp(plan, camera) {
   let started, reopen = camera.live ? null : {};
   $("#reopen").onclick = () => (reopen = {});
   $("#cameras").onchange = () => (reopen = { id: $("#cameras").value });
-  $("#form").onsubmit = (event) => {
+  $("#form").onsubmit = async (event) => {
     event.preventDefault();
-    started = claim();
+    if (plan.screen || (await confirmDiagonal(plan.inches[0]))) started = claim();
   };
   for (let faulty = false; !started; await sleep(150)) {
     if (!plan.screen) await suggestDiagonal();
@@ -45,7 +50,7 @@ export async function setUp(plan, camera) {
   }
   await started;
   await untilWhole();
-  await post("start", JSON.stringify(plan.screen ? display() : answers()));
+  await start(plan.screen ? display() : answers());
 }
 
 function say(text, ready, faulty = false) {
@@ -76,7 +81,20 @@ async function suggestDiagonal() {
   $("#found").textContent = inches
     ? "The monitor states this. Correct it if it is wrong."
     : "The size that it was sold as, such as 13.3, 15.6 or 27.";
-  asked = now;
+  [asked, believed] = [now, inches];
+}
+
+/** Questions a size that may be in centimetres. False if the user gives no answer. */
+async function confirmDiagonal(leastInches) {
+  const given = $("#diagonal").valueAsNumber;
+  const inches = Number((given / INCH_CM).toFixed(1));
+  const dpi = Math.hypot(screen.width, screen.height) / given;
+  const usual = given <= USUAL_INCHES && dpi >= USUAL_DPI;
+  if (usual || given === believed || inches < leastInches) return true;
+  const labels = [`${given} cm (${inches} inches)`, `${given} inches`];
+  const label = await ask(`Is the screen's diagonal ${given} centimetres, or inches?`, labels);
+  if (label) $("#diagonal").value = believed = label === labels[0] ? inches : given;
+  return Boolean(label);
 }
 
 function answers() {

@@ -10,6 +10,7 @@ from alfa_runtime.camera import Camera
 from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.normalise import Normalisation
 from alfa_runtime.screen import Screen
+from alfa_runtime.setup import Setup
 from alfa_sdk.data.faces.subject import Sample, Subject
 from alfa_sdk.data.photos import Photo, gather
 from alfa_sdk.face.patches import faces_of
@@ -35,15 +36,16 @@ def labelled_photos(folder: Path) -> list[Photo]:
 
 
 def equipment(
-    folder: Path, camera: Camera | None, screen: Screen | None
+    folder: Path, camera: Camera | None, screen: Screen | None, fitted: Setup | None = None
 ) -> tuple[Camera | None, Screen]:
-    """Those given, or else those described in the folder or its parent."""
+    """Those given, or else those described in the folder or its parent, or else a profile's."""
 
     def described(name: str) -> Iterator[Path]:
         return filter(Path.is_file, (folder / name, folder.resolve().parent / name))
 
-    camera = camera or next(map(Camera.load, described("camera.json")), None)
-    screen = screen or next(map(Screen.load, described("screen.json")), None)
+    fitted = fitted or Setup()
+    camera = camera or next(map(Camera.load, described("camera.json")), fitted.camera)
+    screen = screen or next(map(Screen.load, described("screen.json")), fitted.screen)
     if screen is None:
         raise AlfaError("targets are points on a screen. Give it with --screen.")
     if camera is None:

@@ -17,7 +17,7 @@ def run(
     profile: shell.ProfileOption = None,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
-    mirrored: shell.MirroredOption = False,
+    mirrored: shell.MirroredOption = None,
     smooth: Annotated[
         bool, typer.Option(help="Face: steady the gaze, and hold it in a blink.")
     ] = True,
@@ -25,10 +25,7 @@ def run(
     force: shell.ForceOption = False,
 ) -> None:
     """Stream gaze from a video, a photo, a folder or a camera."""
-    tracker = open_rows(bundle, backend, camera, screen, mirrored, smooth)
-    with tracker.gaze as gaze:
-        if profile:
-            gaze.use_profile(profile)
-        with shell.stop_request() as stop:
-            frames, with_gaze = stream(tracker, source, out, overlay, stop, force)
+    tracker = open_rows(bundle, backend, camera, screen, mirrored, smooth, profile)
+    with tracker.gaze as gaze, shell.stop_request() as stop:
+        frames, with_gaze = stream(tracker, source, out, overlay, stop, force)
     shell.say(f"{frames} frames, {with_gaze} with gaze ({gaze.backend}, {gaze.precision}).")

@@ -22,8 +22,10 @@ BundleArgument = Annotated[Path, typer.Argument(help="A folder written by alfa e
 ProfileOption = Annotated[Path | None, typer.Option(help="A person's profile (.alfa).")]
 CameraOption = Annotated[Path | None, typer.Option(help="camera.json, or a calibration file.")]
 ScreenOption = Annotated[Path | None, typer.Option(help="screen.json.")]
+MirroredOption = Annotated[
+    bool | None, typer.Option(help="The frames are mirror images; else as in the profile's fit.")
+]
 BackendOption = Annotated[str, typer.Option(help="auto, tensorrt, cuda or cpu.")]
-MirroredOption = Annotated[bool, typer.Option("--mirrored", help="The frames are mirror images.")]
 ForceOption = Annotated[
     bool, typer.Option("--force", help="Replace a file that is not an earlier output.")
 ]

@@ -41,6 +41,7 @@ class EgoGaze:
         self,
         bundle: PathLike,
         *,
+        profile: Profile | PathLike | None = None,
         camera: Camera | PathLike | None = None,
         color: Colour = "bgr",
         backend: str = "auto",
@@ -51,7 +52,8 @@ class EgoGaze:
         self._bundle.announce()
         manifest = self._bundle.manifest
         self.precision, self.interval_s = manifest.precision, manifest.interval_s
-        self._paced: Paced | None = self._bundle.start(self._bundle.paced)
+        wearer = None if profile is None else Profile.load(profile)
+        self._paced: Paced | None = self._bundle.start(lambda: self._bundle.paced(wearer))
         self.backend = self._bundle.backend
 
     def __call__(self, frame: Image, time_s: float | None = None) -> Gaze:

@@ -1,12 +1,15 @@
 """The networks of a face bundle."""
 
 import logging
+from collections.abc import Callable
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
 from alfa_runtime.angles import error_deg
 from alfa_runtime.arrays import Array
+from alfa_runtime.backends import open_network
 from alfa_runtime.backends.network import Network, first_outputs
 from alfa_runtime.bundle import Bundle
 from alfa_runtime.face.landmarks import CROP_PX
@@ -46,6 +49,20 @@ class FaceBundle(Bundle[FaceManifest]):
             crops = np.stack([cv2.resize(each, (CROP_PX, CROP_PX)) for each in self.probes()[:4]])
             self.require(landmark_parity(network, self.load(graph, "cpu", {}), crops), graph)
         return network
+
+    def is_personal(self, profile: Profile | None = None) -> bool:
+        """Whether the person, as exported or as given, changes the base model at all."""
+        return bool(np.frombuffer(self._person(profile), "<f4").any())
+
+    def base_gaze(self) -> Callable[[], Network]:
+        """Opens a second gaze network, with no person in it, when it is first called.
+
+        The graph is read now: the folder may be gone or replaced by then.
+        """
+        graph, nobody = self.graph_for(self.backend), bytes(len(self._person(None)))
+        external = {} if graph.takes_person else {self.manifest.person.file: nobody}
+        content = self.read(graph.file)
+        return cache(partial(open_network, self.backend, self.folder, graph, content, external))
 
     def gaze(self, profile: Profile | None = None) -> tuple[Network, Precision]:
         """The gaze network as exported or, given a profile, for that person instead.

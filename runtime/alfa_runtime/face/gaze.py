@@ -1,5 +1,7 @@
 """FaceGaze: frames in, each face's gaze out."""
 
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,8 +19,13 @@ from alfa_runtime.files import PathLike
 from alfa_runtime.frames import Colour, as_bgr, checked_time
 from alfa_runtime.profile import Profile
 from alfa_runtime.screen import Screen
+from alfa_runtime.setup import Setup
 
 _FRAME_S = 1 / 30
+_NEARER = 0.95
+"""Another face must come this much nearer to count as the nearest, or two would take turns."""
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,56 +57,91 @@ class Face:
     eyes_visible: bool = True
     """False when dark glasses, a hand or a reflection hides an eye; a blink does not count. The
     gaze is then the last that was seen or, with none, the way that the head faces."""
+    personal: bool = False
+    """Whether a profile was applied. Only the nearest face gets it; others get the base model."""
 
 
 class FaceGaze:
     """A stream of frames from a camera that faces its user. Use one for each stream."""
 
+    camera: Camera | None
+    screen: Screen | None
+    mirrored: bool
+
     def __init__(
         self,
         bundle: PathLike,
         *,
+        profile: Profile | PathLike | None = None,
         camera: Camera | PathLike | None = None,
         screen: Screen | PathLike | None = None,
         color: Colour = "bgr",
-        mirrored: bool = False,
+        mirrored: bool | None = None,
         smooth: bool = True,
         backend: str = "auto",
     ) -> None:
-        self.camera = None if camera is None else Camera.load(camera)
-        self.screen = None if screen is None else Screen.load(screen)
-        self.mirrored = mirrored
-        self._color, self._smooth = color, smooth
+        """`camera`, `screen` and `mirrored` default to those that the profile was fitted with:
+        `profile`, or else the one that the bundle was exported with."""
+        self._camera = None if camera is None else Camera.load(camera)
+        self._screen = None if screen is None else Screen.load(screen)
+        self._mirrored, self._color, self._smooth = mirrored, color, smooth
+        person = None if profile is None else Profile.load(profile)
         self._bundle = opened = FaceBundle(bundle, backend)
         self._network: Network | None
         landmarks, (self._network, self.precision) = opened.start(
-            lambda: (opened.landmarks(), opened.gaze())
+            lambda: (opened.landmarks(), opened.gaze(person))
         )
         self.backend = opened.backend
         self._tracker: FaceTracker | None = FaceTracker(FaceFinder(landmarks))
-        self._time_s = 0.0
+        self._base_network: Callable[[], Network] | None = None
+        self._time_s, self._warned_of_shape = 0.0, False
+        self._take_setup(person)
 
     def __call__(self, frame: Image, time_s: float | None = None) -> list[Face]:
-        """The faces in the next frame, or []. Frames with no time are 1/30 s apart."""
-        tracker, network = self._open
+        """The faces in the next frame, nearest first. Frames with no time are 1/30 s apart."""
+        tracker, _ = self._open
         image = as_bgr(frame, self._color, self.mirrored)
-        camera, time_s = camera_for(image, self.camera), checked_time(time_s)
+        camera, time_s = self.camera_for(image), checked_time(time_s)
         self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
-        tracks = tracker(image, self._time_s)
-        return [self._face(network, image, camera, track) for track in tracks]
+        faces = [(t, head_pose(t.sighting.landmarks, camera)) for t in tracker(image, self._time_s)]
+        faces.sort(key=lambda face: face[1].origin[2] * (_NEARER if face[0].nearest else 1))
+        for number, (track, _) in enumerate(faces):
+            if self._personal and track.nearest != (number == 0):
+                track.steady = Steady()
+            track.nearest = number == 0
+        return [self._face(image, camera, track, pose) for track, pose in faces]
 
     def use_profile(self, profile: Profile | PathLike | None) -> None:
         """Switch to another person or, with None, back to the bundle as it was exported."""
         loaded = None if profile is None else Profile.load(profile)
         self._network, self.precision = self._bundle.gaze(loaded)
-        self._open[0].restart_gaze()
+        mirrored, tracker = self.mirrored, self._open[0]
+        self._take_setup(loaded)
+        tracker.restart_gaze()
+        if self.mirrored != mirrored:
+            tracker.reset()
+
+    def camera_for(self, frame: Image) -> Camera:
+        """The camera at this frame's size: the one given, the profile's, or an assumed one."""
+        height, width = frame.shape[:2]
+        size = self._setup.frame_size
+        if size and abs(width / height * size[1] / size[0] - 1) > 0.01:
+            if not self._warned_of_shape:
+                self._warned_of_shape = True
+                _log.warning(
+                    "The profile was fitted on frames of %d x %d, and these have another shape, "
+                    "%d x %d. The gaze may be far off: give frames of that shape, or fit again.",
+                    *size, width, height,
+                )  # fmt: skip
+            return camera_for(frame, None if self.camera is self._setup.camera else self.camera)
+        return camera_for(frame, self.camera)
 
     def reset(self) -> None:
         """Forget the faces, before a frame that does not follow the last."""
         self._open[0].reset()
 
     def close(self) -> None:
-        self._tracker = self._network = None
+        self._tracker = self._network = self._base_network = None
         self._bundle.close()
 
     def __enter__(self) -> Self:
@@ -114,10 +156,24 @@ class FaceGaze:
             raise AlfaError("this FaceGaze is closed. Open another.")
         return self._tracker, self._network
 
+    def _take_setup(self, profile: Profile | None) -> None:
+        fitted = profile.setup if profile else self._bundle.manifest.setup
+        self._setup = setup = fitted or Setup()
+        self._personal, self._warned_of_shape = self._bundle.is_personal(profile), False
+        if self._personal and not self._base_network:
+            self._base_network = self._bundle.base_gaze()
+        self.camera, self.screen = self._camera or setup.camera, self._screen or setup.screen
+        self.mirrored = setup.mirrored if self._mirrored is None else self._mirrored
+        if fitted:
+            fitted.check(self.camera, self.screen, self.mirrored)
+
     def _gaze(
-        self, network: Network, image: Image, camera: Camera, track: Track, pose: HeadPose
+        self, image: Image, camera: Camera, track: Track, pose: HeadPose
     ) -> tuple[Array, Array]:
         """The (pitch, yaw) and the origin of a face whose eyes are visible."""
+        network = self._open[1]
+        if self._base_network and self._personal and not track.nearest:
+            network = self._base_network()
         patch = self._bundle.manifest.normalisation.patch(image, camera, pose)
         answer, *lids = network(patch.image)
         angles, origin = to_angles(patch.direction_of(answer)), patch.origin
@@ -126,11 +182,10 @@ class FaceGaze:
         steady = track.steady(angles, origin, closure, self._time_s)
         return steady if self._smooth else (angles, origin)
 
-    def _face(self, network: Network, image: Image, camera: Camera, track: Track) -> Face:
+    def _face(self, image: Image, camera: Camera, track: Track, pose: HeadPose) -> Face:
         sighting = track.sighting
-        pose = head_pose(sighting.landmarks, camera)
         if visible := sighting.eyes_visible:
-            angles, origin = self._gaze(network, image, camera, track, pose)
+            angles, origin = self._gaze(image, camera, track, pose)
             track.angles = angles
         else:
             angles = to_angles(-pose.rotation[:, 2]) if track.angles is None else track.angles
@@ -156,4 +211,5 @@ class FaceGaze:
             confidence=sighting.confidence,
             blinking=visible and track.steady.blinking,
             eyes_visible=visible,
+            personal=self._personal and track.nearest,
         )

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from alfa_runtime.arrays import Image
-from alfa_runtime.camera import camera_for
 from alfa_runtime.face.gaze import Face, FaceGaze
 
 _ARROW_MM = 120
@@ -13,7 +12,7 @@ _BOX, _ARROW = (230, 230, 230), (60, 220, 255)
 
 def draw_faces(frame: Image, faces: list[Face], tracker: FaceGaze) -> Image:
     """A copy of `frame` with each face's box, and an arrow from eyes that are open and visible."""
-    picture, camera = frame.copy(), camera_for(frame, tracker.camera)
+    picture, camera = frame.copy(), tracker.camera_for(frame)
     for face in faces:
         left, top, width, height = map(round, face.box)
         cv2.rectangle(picture, (left, top), (left + width, top + height), _BOX, 1)

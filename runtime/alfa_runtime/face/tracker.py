@@ -31,6 +31,7 @@ class Track:
     steady: Steady = field(default_factory=Steady)
     angles: Array | None = None
     """The last (pitch, yaw) that was reported while the eyes were visible."""
+    nearest: bool = False
 
 
 class FaceTracker:
