@@ -64,14 +64,20 @@ class Person:
         places, numbers = np.unique(self.dots, axis=0, return_inverse=True)
         return np.isin(numbers.ravel(), rng.permutation(len(places))[: rng.integers(4, 10)])
 
-    def trial(self, rng, mistake=None):
+    def is_refused(self, rng):
+        """Whether a fit with the right inputs is."""
+        chosen = self.some_photos(rng)
+        faces, dots = list(self.faces[chosen]), self.dots[chosen]
+        return bool(fit_dots(self.model, faces, dots, self.screen, LABELLED).objection)
+
+    def trial(self, rng, mistake):
         """Whether the fit was refused, and whether it harmed the gaze at other dots."""
         chosen = self.some_photos(rng)
         faces = (self.mirrored if mistake == "mirrored photos" else self.faces)[chosen]
         dots, screen = spoiled(self.dots[chosen], self.screen, mistake, rng)
         fit = fit_dots(self.model, list(faces), dots, screen, LABELLED)
-        if fit.objection or not mistake:
-            return bool(fit.objection), False
+        if fit.objection:
+            return True, False
         tensors = self.model.person() | fit.mixings
         tensors[CORRECTION][:, 2] = fit.offset
         fitted = self.model.personalised(Profile(tensors, self.model.hash, None))
@@ -118,7 +124,9 @@ def main(folders, trials):
         person = Person.load(model, folder)
         for name, count in counts.items():
             for _ in range(trials):
-                refused, harmed = person.trial(rng, None if name == "none" else name)
+                refused, harmed = (
+                    (person.is_refused(rng), 0) if name == "none" else person.trial(rng, name)
+                )
                 count.update(fits=1, refused=int(refused), harmed=int(harmed))
     counts["any"] = sum((counts[name] for name in MISTAKES), Counter())
     print(f"{'mistake':20} {'fits':>6} {'refused':>8} {'kept, and harmful':>18}")

@@ -56,7 +56,7 @@ def watch(bundle: str, source: str, screen: str, camera: str | None, seconds: fl
     with FaceGaze(bundle, screen=display, camera=camera) as tracker:
         for frame in frames_of(source, tracker.camera):
             faces = tracker(frame.image, time_s=frame.time_s)
-            user = min(faces, key=lambda face: face.origin[2], default=None)  # The nearest.
+            user = faces[0] if faces else None  # The nearest.
             point = user.screen_point if user and not user.blinking else None
             if click := dwell(point, frame.time_s):
                 x, y = click[0] * display.width_px, click[1] * display.height_px

@@ -34,6 +34,8 @@ class Fitting:
         # The first use of Personalizer imports torch, which would freeze a window for seconds.
         personalizer = alfa_sdk.Personalizer()
         profile = personalizer.fit(photos, on_progress=self._note, cancel=self.cancel, **options)
+        if not profile.report.kept:
+            return f"{profile.report}\nNothing was saved."
         profile.save(out)
         return f"{profile.report}\nSaved {out}."
 

@@ -26,7 +26,7 @@ def ray(origin_mm: np.ndarray, direction: np.ndarray) -> list[float]:
 
 
 def of_faces(faces: list[Face]) -> Messages:
-    user = min(faces, key=lambda face: face.origin[2], default=None)  # The nearest.
+    user = faces[0] if faces else None  # The nearest.
     if user is None or not user.eyes_visible:
         return {"/alfa/tracked": [0]}
     messages = {"/alfa/tracked": [1], "/alfa/blinking": [int(user.blinking)]}

@@ -35,7 +35,6 @@ from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.calibrate.server import LONGEST_PX, Server
 from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.face import labelled
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
 
 LAPTOP = screens.Display(width=1280, height=800, scale=1.5)
@@ -78,6 +77,23 @@ def test_answers_make_a_screen(x, y, mm):
 
 
 @pytest.mark.parametrize(
+    ("display", "pixels"),
+    [
+        ((1707, 960, 1.5), (2560, 1440)),
+        ((1707, 960, 1.5 * 1708 / 1707), (2560, 1440)),
+        ((1093, 615, 1.25), (1366, 768)),
+        ((1646, 1029, 1.75), (2880, 1800)),
+        ((1366, 769, 1), (1366, 769)),
+        ((1512, 982, 2), (3024, 1964)),
+    ],
+)
+def test_a_scaled_screen_has_its_true_pixels(display, pixels):
+    display = screens.Display(**dict(zip(("width", "height", "scale"), display, strict=True)))
+    answers = screens.Answers(display=display, diagonal_in=15, camera_x=0.5, camera_y=0, gap_mm=8)
+    assert (answers.screen().width_px, answers.screen().height_px) == pixels
+
+
+@pytest.mark.parametrize(
     ("out", "cause"),
     [("notes.txt", "would be lost"), ("notes.alfa", "no profile"), ("notes.txt/a", "nothing")],
 )
@@ -92,11 +108,22 @@ def test_saving_replaces_no_screen(profile, tmp_path):
     files, screen = Files(tmp_path / "my gaze; ls.alfa"), Screen.load(SCREEN)
     (tmp_path / "screen.json").write_text("mine")
     for _ in range(2):
-        export, run = map(shlex.split, files.save(profile, screen, (640, 480)).splitlines()[2:4])
+        saved, _, export, *_ = files.save(profile, screen, (640, 480)).splitlines()
+    export = shlex.split(export)
     assert (tmp_path / "screen.json").read_text() == "mine"
     assert Profile.load(export[export.index("--profile") + 1]).report == profile.report
-    assert run[-2:] == ["--screen", str(tmp_path / "screen-2.json")]
-    assert Screen.load(run[-1]) == screen
+    assert "screen-2.json" in saved
+    assert Screen.load(tmp_path / "screen-2.json") == screen
+
+
+def test_calibrating_again_corrects_the_screen_unless_another_profile_has_it(profile, tmp_path):
+    right = Screen.load(SCREEN)
+    wrong = right.model_copy(update={"width_mm": 400})
+    for screen in (wrong, right):
+        Files(tmp_path / "me.alfa").save(profile, screen, (640, 480))
+        assert Screen.load(tmp_path / "screen.json") == screen
+    Files(tmp_path / "you.alfa").save(profile, wrong, (640, 480))
+    assert Screen.load(tmp_path / "screen.json") == right
 
 
 def test_a_failed_export_says_why(tmp_path):
@@ -191,11 +218,25 @@ def test_frames_of_no_use_are_told_apart(session, face, wall, two_faces, hidden_
     assert session.take("fit", 0, 0, face) == "shut"
 
 
-def test_closing_cancels_a_fit(session):
-    session.start(session.given_screen)
+def look_at_the_dots(session):
     for dot, place in enumerate(DOTS["fit"]):
         for number in range(FRAMES_PER_DOT):
             session.take("fit", dot, number, LOOKING[place].read())
+
+
+def test_a_tab_cannot_save_another_tabs_fit(server, session):
+    display = LAPTOP.model_dump_json()
+    first, second = (json.loads(ask(server.url, "/start", display)[1])["attempt"] for _ in "12")
+    look_at_the_dots(session)
+    assert json.loads(ask(server.url, "/fit", X_Attempt=second)[1])["kept"]
+    assert "another tab" in ask(server.url, "/save", X_Attempt=first)[1]
+    assert not session.files.out.exists()
+    assert ask(server.url, "/save", X_Attempt=second)[0] == 200
+
+
+def test_closing_cancels_a_fit(session):
+    session.start(session.given_screen)
+    look_at_the_dots(session)
 
     def fit():
         with session.turn():
@@ -329,14 +370,19 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         page = user.page
         pair = np.hstack([LOOKING[0.5, 0.5].read()[:, 160:480]] * 2)
         user.follow_dots(wall=wall, pair=pair)
-        page.get_by_label("Screen diagonal").fill("15.971")
+        page.get_by_label("Screen diagonal").fill("40.6")
         user.sees("One face found", "1-setup")
         user.press("Start in full screen")
+        user.shoot("1-centimetres")
+        user.press("40.6 cm (16 inches)")
         user.sees("5 dots", "2-ready")
         page.evaluate("mishaps.push('wall', 'pair', 'escape')")
         user.press("Begin")
         user.sees("Paused", "3-paused")
+        resumed = time.monotonic()
         user.press("Go on in full screen")
+        page.locator("#dot").wait_for()
+        assert time.monotonic() - resumed > 4  # The browser's own notice has gone by then.
         user.shoot("4-dot")
         page.locator("progress[value]").wait_for(state="attached")
         user.shoot("5-fitting")
@@ -349,7 +395,9 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         assert 0 < int(re.search(r"(\d+) mm", words)[1]) < 30
 
         # The rest is the fake camera's own video, which a mirror would send to the other side.
-        user.press("Try the pointer")
+        for _ in range(2):
+            page.keyboard.press("Enter")
+            page.locator("#live button").first.wait_for()
         user.sees("follows your gaze", "8-pointer")
         box = page.locator("#pointer").bounding_box()
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + 30
@@ -358,32 +406,60 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         user.sees("alfa export --profile me.alfa --out bundle", "9-saved")
 
     assert process.wait() == 0
-    assert "alfa run bundle 0 --screen screen.json\n" in process.stdout.read()
+    assert "alfa run bundle 0\n" in process.stdout.read()
     assert process.stderr.read().splitlines()[1:] == []
     desk = tmp_path / "desk"
     assert sorted(path.name for path in desk.iterdir()) == ["me.alfa", "screen.json"]
     assert not list(tmp_path.glob("temp/alfa-*"))
-    assert Screen.load(desk / "screen.json") == Screen.load(SCREEN)
-    report = Profile.load(desk / "me.alfa").report
+    saved, screen = Profile.load(desk / "me.alfa"), Screen.load(desk / "screen.json")
+    assert screen.model_dump() == pytest.approx(Screen.load(SCREEN).model_dump(), abs=1)
+    assert saved.setup.screen == screen
+    report = saved.report
     assert (report.kept, report.dots, report.photos) == (True, 5, 5 * FRAMES_PER_DOT)
 
 
-# Chromium's flag always grants the camera, so the refusals are staged. So is the hurry.
+# Chromium's flag always grants the camera, so the refusals are staged.
 REFUSE_THE_CAMERA_TWICE = """
 const names = ["NotAllowedError", "NotFoundError"], devices = navigator.mediaDevices;
 const open = devices.getUserMedia.bind(devices);
 devices.getUserMedia = (wish) =>
   names.length ? Promise.reject(new DOMException("", names.shift())) : open(wish);
+"""
+HURRY = """
 const [wait, animate] = [setTimeout, Element.prototype.animate];
 window.setTimeout = (wake, ms) => wait(wake, ms / 10);
 Element.prototype.animate = function (frames) { return animate.call(this, frames, 1); };
 """
 
 
-@pytest.mark.usefixtures("brief")
-def test_each_fault_says_what_to_do(browser, server, session, wall, monkeypatch):
-    monkeypatch.setattr(labelled, "_HOPELESS_DEG", 0)
-    with closing(User(browser, server.url, script=REFUSE_THE_CAMERA_TWICE)) as user:
+def test_a_dot_that_was_not_looked_at_is_offered_again(browser, server, session):
+    with closing(User(browser, server.url, script=HURRY)) as user:
+        user.follow_dots()
+        user.press("Start in full screen")
+        user.page.evaluate("mishaps.push(...Array(4).fill('0.90,0.10'))")
+        user.press("Begin")
+        user.sees("away from dot 1, at the centre.", "missed-fit")
+        user.press("Show it again")
+        user.sees("The fit was kept", "kept-again")
+        user.page.evaluate("mishaps.push(...Array(4).fill('0.40,0.55'), '0.90,0.90')")
+        user.press("Begin")
+        user.sees("away from dot 2, at the top left.", "missed-fresh")
+        user.press("I did not look away")
+        user.sees("Your error is", "missed-counted")
+        user.press("Measure again")
+        user.sees("That is good", "measured-again")
+
+        user.press("Start over")
+        user.shoot("start-over")
+        user.press("Keep the fit")
+        assert ask(server.url, "/measure", X_Attempt=session.attempt)[0] == 200
+        user.press("Start over")
+        user.press("Discard the fit")
+        user.sees("Calibrate your gaze", "started-over")
+
+
+def test_each_fault_says_what_to_do(browser, server, session, wall):
+    with closing(User(browser, server.url, script=REFUSE_THE_CAMERA_TWICE + HURRY)) as user:
         user.follow_dots(wall=wall)
         for cause in ("The camera is blocked", "No camera was found"):
             user.sees(cause, "fault-camera")
@@ -394,9 +470,10 @@ def test_each_fault_says_what_to_do(browser, server, session, wall, monkeypatch)
         user.press("Begin")
         user.sees("No face found", "fault-nobody")
         user.page.evaluate("document.querySelector('video').srcObject.getTracks()[0].stop()")
+        user.page.evaluate("mishaps.push(...Array(20).fill('0.10,0.10'))")
         user.press("Try again")
         user.sees("The fit was rolled back", "fault-rolled-back")
-        assert "no fit has been kept" in ask(server.url, "/save")[1]
+        assert "no fit has been kept" in ask(server.url, "/save", X_Attempt=session.attempt)[1]
         user.press("Start over")
         user.sees("344 × 215 mm", "given-screen")  # noqa: RUF001
         server.stop()

@@ -10,7 +10,7 @@ import torch
 
 from alfa_export.casts import halve
 from alfa_export.folder import hashes
-from alfa_runtime import AlfaError, EgoGaze, FaceGaze
+from alfa_runtime import AlfaError, EgoGaze, FaceGaze, backends
 from alfa_runtime.backends import why_not_here
 from alfa_runtime.backends.engines import ENGINES, builder_name, engine_for, tensorrt
 from alfa_runtime.backends.network import first_outputs
@@ -122,6 +122,24 @@ def test_auto_says_that_it_took_the_cpu(alfa, gpu_bundle, bundle, caplog):
     assert not caplog.text
     assert "(cpu, fp16)" in alfa("run", gpu_bundle("face", "fp16"), TEST / "00.jpg").err
     assert "made for a GPU" in caplog.text
+
+
+@pytest.mark.parametrize(("kind", "stream"), [("face", FaceGaze), ("ego", EgoGaze)])
+def test_auto_passes_over_a_backend_that_fails_to_start(
+    gpu_bundle, kind, stream, face, monkeypatch, caplog
+):
+    def old_driver(*_):
+        raise TypeError("the driver\nis too old")
+
+    folder = gpu_bundle(kind, "fp16")
+    monkeypatch.setattr(backends, "why_not_here", {"cuda": "it is not installed."}.get)
+    monkeypatch.setattr(backends, "engine_for", old_driver)
+    opened = stream(folder)
+    assert opened.backend == "cpu"
+    assert opened(face)
+    assert "tensorrt backend did not start: the driver is too old" in caplog.text
+    with pytest.raises(AlfaError, match="tensorrt backend cannot run: the driver is too old"):
+        stream(folder, backend="tensorrt")
 
 
 @no_gpu

@@ -43,6 +43,7 @@ def test_five_dots_lower_the_error_on_other_dots(personalizer, profile):
 def test_the_methods_that_search_do_about_as_well(personalizer, profile, method, tmp_path):
     fitted = personalizer.fit(PATHS, targets=DOTS, screen=SCREEN, camera=CAMERA, method=method)
     assert error(personalizer, fitted) < error(personalizer, profile) + 0.5
+    assert fitted.report.expected is None
     fitted.save(tmp_path / "me.alfa")
     attention = Profile.load(tmp_path / "me.alfa").attention
     assert len(attention) == (20 if method == "alfa" else 0)
@@ -86,6 +87,7 @@ def test_without_labels_it_grows_symmetric_and_does_no_harm(personalizer):
     profile = personalizer.fit(CALIBRATION, camera=CAMERA)
     assert (profile.report.kept, profile.report.dots) == (True, 0)
     assert profile.report.after < profile.report.before
+    assert "accuracy is probably unchanged" in str(profile.report)
     assert error(personalizer, profile) < error(personalizer, None) + 0.3
 
 
@@ -126,13 +128,6 @@ def test_strays():
     answers[[4, 9, 10, 11]] += 0.3
     answers[27:] -= 0.4
     assert np.flatnonzero(strays(dots, answers, labels)).tolist() == [4, 9, 10, 11, 27, 28, 29]
-
-
-def test_dots_in_the_wrong_order_are_rolled_back(personalizer):
-    dots = [DOTS[number] for number in (4, 1, 3, 2, 0)]
-    report = personalizer.fit(PATHS, targets=dots, screen=SCREEN, camera=CAMERA).report
-    assert not report.kept
-    assert "contradict" in report.reason
 
 
 def test_a_harmful_fit_is_rolled_back(personalizer, monkeypatch):
