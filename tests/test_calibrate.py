@@ -218,10 +218,20 @@ def test_frames_of_no_use_are_told_apart(session, face, wall, two_faces, hidden_
     assert session.take("fit", 0, 0, face) == "shut"
 
 
-def look_at_the_dots(session):
-    for dot, place in enumerate(DOTS["fit"]):
+def look_at_the_dots(session, dots="fit", mirrored=False):
+    for dot, place in enumerate(DOTS[dots]):
         for number in range(FRAMES_PER_DOT):
-            session.take("fit", dot, number, LOOKING[place].read())
+            session.take(dots, dot, number, LOOKING[place].read(mirrored=mirrored))
+
+
+def test_a_camera_that_mirrors_is_allowed_for(session):
+    session.start(session.given_screen)
+    look_at_the_dots(session, mirrored=True)
+    assert session.fit()["kept"]
+    look_at_the_dots(session, "fresh", mirrored=True)
+    assert session.measure()["after"]["error_deg"] < 2.5
+    session.save()
+    assert Profile.load(session.files.out).setup.mirrored
 
 
 def test_a_tab_cannot_save_another_tabs_fit(server, session):

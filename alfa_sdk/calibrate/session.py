@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from threading import Event, Lock
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from alfa_sdk.calibrate.background import Exported
 from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.data.photos import Photo
 from alfa_sdk.face.evaluate import model_rays, ray_error_deg, score
+from alfa_sdk.face.mistakes import MIRRORED
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.face.patches import faces_of, new_finder
 from alfa_sdk.face.personalise import eye_faults
@@ -56,6 +58,7 @@ class Session:
         self._screen: Screen | None = None
         self._profile: Profile | None = None
         self._gaze: FaceGaze | None = None
+        self._mirrored = False
 
     @contextmanager
     def turn(self, attempt: int | None = None) -> Iterator[None]:
@@ -100,7 +103,8 @@ class Session:
     def fit(self) -> dict[str, Any]:
         """The report, and the dots that were `missed`. Those may be taken again, for a new fit."""
         photos, self.progress = self._photos("fit"), 0.0
-        profile = self._personalizer.fit(
+        fit = partial(
+            self._personalizer.fit,
             [photo.content for photo in photos],
             targets=np.array([photo.target for photo in photos]),
             screen=self._screen,
@@ -108,18 +112,24 @@ class Session:
             on_progress=lambda share: setattr(self, "progress", share),
             cancel=self._ended,
         )
+        profile = fit()
+        # These targets are right, so it is the camera that mirrors.
+        self._mirrored = profile.report.reason == MIRRORED
+        if self._mirrored:
+            profile = fit(mirrored=True)
         report, dots = profile.report, [dot for dot, _ in self._frames["fit"]]
         self._switch_to(profile if report.kept else None)
         lost = Counter(dot for n, dot in enumerate(dots, 1) if f"photo {n}" in report.left_out)
         missed = [dot for dot, count in lost.items() if count >= FRAMES_PER_DOT / 2]
-        return report.model_dump() | {"missed": missed}
+        return report.model_dump() | {"missed": missed, "mirrored": self._mirrored}
 
     def measure(self) -> dict[str, Any]:
         """The fresh dots' score without the profile and with it, where each frame fell, and the
         dots that were probably `missed`."""
         (profile, screen), photos = self._fitted(), self._photos("fresh")
         before, after = (
-            list(model_rays(self._model, each, photos, self.camera)) for each in (None, profile)
+            list(model_rays(self._model, each, photos, self.camera, self._mirrored))
+            for each in (None, profile)
         )
         errors = [
             (dot, ray_error_deg(ray, photo, screen))

@@ -39,7 +39,7 @@ _HARM_OVER_GAIN = 10
 """With no dots, a wrong screen does far more harm than a right one does good."""
 _SCALES = 2.5, 3.2, 4, 6, 10, 25.4
 
-_MIRRORED = (
+MIRRORED = (
     "left and right are swapped. If the photos are mirror images, say so (mirrored); if not, let "
     "the targets' x run from the left of the screen as the user sees it"
 )
@@ -171,7 +171,7 @@ def _other_dots(screen: Screen, dots: Array) -> Iterator[Guess]:
     # A mirror moves the camera to the other side too.
     reflected = screen.model_copy(update={"camera_x_mm": screen.width_mm - screen.camera_x_mm})
     for each in screen, reflected:
-        yield Guess(_MIRRORED, _MISTAKE, each, (1, 0) + dots * (-1, 1))
+        yield Guess(MIRRORED, _MISTAKE, each, (1, 0) + dots * (-1, 1))
     yield Guess(_UPSIDE_DOWN, _MISTAKE, screen, (0, 1) + dots * (1, -1))
     yield Guess(_TRANSPOSED, _MISTAKE, screen, dots[:, ::-1])
     for scale, axes, pivot in product(_SCALES, [(1, 1), (1, 0), (0, 1)], (0, 0.5)):

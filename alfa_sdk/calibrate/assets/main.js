@@ -33,7 +33,7 @@ async function calibrate() {
   const how = "Look at the white centre of each dot until it moves on.";
   const ease = "You need not hold your head still. Esc pauses.";
   await tell(`Follow ${plan.dots.fit.length} dots`, `${how} ${ease}`, ["Begin"]);
-  const { kept, reason } = await judgeDots(plan, camera, "fit", fit, "Go on without");
+  const { kept, reason, mirrored } = await judgeDots(plan, camera, "fit", fit, "Go on without");
   if (!kept) {
     const cure =
       "Check the screen's size and the camera's place, put light on your face, and keep your " +
@@ -41,7 +41,8 @@ async function calibrate() {
     await tell("The fit was rolled back", `${reason.split(". ")[0]}. ${cure}`, ["Start over"]);
   }
   const test = `Now ${plan.dots.fresh.length} fresh dots will test it.`;
-  await tell("The fit was kept", `${test} ${how}`, ["Begin"]);
+  const mirror = mirrored ? "Your camera gives mirror images, and the fit allows for that. " : "";
+  await tell("The fit was kept", `${mirror}${test} ${how}`, ["Begin"]);
 
   const ways = ["Save", "Start over"];
   let way;
