@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from alfa_runtime import Profile
+from alfa_sdk import Personalizer
 from alfa_sdk.data.ego.discover import recordings_in
 from alfa_sdk.ego import fit
 from alfa_sdk.ego.config import configured
@@ -60,8 +61,9 @@ def test_a_fit_that_does_not_help_is_rolled_back(
     monkeypatch.setattr(fit, "STEPS", 3)
     monkeypatch.setattr(fit, "_LEARNING_RATE", 0.5)
     video, out = next((simulation / "test").glob("*.mp4")), tmp_path / "me.alfa"
-    assert "rolled back" in alfa("personalize", video, "--model", ego_model, "--out", out).out
-    assert not any(tensor.any() for tensor in Profile.load(out).tensors.values())
+    assert alfa("personalize", video, "--model", ego_model, "--out", out).refused("rolled back")
+    profile = Personalizer(ego_model).fit(video)
+    assert not any(tensor.any() for tensor in profile.tensors.values())
 
 
 def test_two_processes_train_one_model_on_both_their_batches(simulation, tmp_path):

@@ -85,11 +85,14 @@ def test_faces_are_found_small_large_and_tilted(tracker, face, zoom, roll_deg):
 
 
 def test_faces_keep_their_numbers_as_they_move(tracker, two_faces):
-    first = tracker(two_faces)
+    def by_number(frame):
+        return sorted(tracker(frame), key=lambda face: face.track_id)
+
+    first = by_number(two_faces)
     assert [face.track_id for face in first] == [0, 1]
     assert first[0].screen_point is None
     for shift in range(4, 44, 4):
-        faces = tracker(np.roll(two_faces, shift, 1))
+        faces = by_number(np.roll(two_faces, shift, 1))
     for before, after in zip(first, faces, strict=True):
         assert after.track_id == before.track_id
         assert after.box[0] - before.box[0] == pytest.approx(40, abs=5)

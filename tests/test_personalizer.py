@@ -102,7 +102,7 @@ def test_a_screen_brings_an_offset_gaze_on_to_it(personalizer, brief):
 @pytest.mark.parametrize("point", [(0.5, 0.5), (0.1, 0.9), (0.5, -0.04)])
 def test_many_looks_at_one_point_move_a_good_model_nowhere(point):
     """The last is the camera, which is just off the screen."""
-    screen, patch = Screen.load(SCREEN), Patch(None, np.eye(3), np.array([0, 0, 500.0]))
+    screen, patch = Screen.load(SCREEN), Patch(None, np.eye(3), np.array([0, 0, 500.0]), None)
     gaze = patch.angles_of(screen.to_camera(np.array(point)) - patch.origin)
     answers = gaze + np.random.default_rng(0).normal(0, 0.01, (20, 2))
     assert np.degrees(abs(likely_offset([patch] * 20, answers, screen, np.zeros(2)))).max() < 0.6

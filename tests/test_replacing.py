@@ -11,10 +11,10 @@ from alfa_export.trace import quietly
 from alfa_runtime import AlfaError, Profile
 from alfa_runtime.sources import frames_of
 from alfa_sdk.data.ego.discover import recordings_in
-from samples import CALIBRATION, ROOT, TEST
+from samples import CALIBRATION, ROOT, SCREEN, TEST
 
 TINY = ROOT / "tests" / "formats" / "1"
-PHOTO = TEST / "00.jpg"
+PHOTO, TARGETS = TEST / "00.jpg", CALIBRATION / "targets.csv"
 FACE, EGO = TINY / "face-bundle", TINY / "ego-bundle"
 
 COMMANDS = {
@@ -26,13 +26,13 @@ COMMANDS = {
     "overlay.jpg": ("run", FACE, PHOTO, "--overlay"),
     "overlay.webp": ("run", EGO, PHOTO, "--overlay"),
     "plot.svg": ("bench", EGO, "--frames", 2, "--plot"),
-    "me.alfa": ("personalize", PHOTO, "--out"),
+    "me.alfa": ("personalize", CALIBRATION, "--targets", TARGETS, "--screen", SCREEN, "--out"),
     "ego.safetensors": ("new", "ego", "--preset", "toy", "--out"),
 }
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_only_an_earlier_output_is_replaced_unasked(alfa, tmp_path, brief, name):
+def test_only_an_earlier_output_is_replaced_unasked(alfa, tmp_path, name):
     out = tmp_path / name
     command = *COMMANDS[name], out
     shutil.copyfile(PHOTO, out)

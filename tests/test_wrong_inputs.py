@@ -96,7 +96,7 @@ def test_a_fit_that_is_rolled_back_replaces_no_profile(alfa, profile, tmp_path):
     assert alfa(*command, "--out", out).refused("mirror")
     assert not out.exists()
     profile.save(out)
-    assert alfa(*command, "--out", out).refused("nothing saved")
+    assert alfa(*command, "--out", out).refused("Nothing was saved")
     with pytest.raises(AlfaError, match="rolled back"):
         replace(profile, report=profile.report.model_copy(update={"kept": False})).save(out)
     assert Profile.load(out).report == profile.report

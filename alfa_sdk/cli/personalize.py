@@ -37,6 +37,9 @@ def personalize(
         targets=targets, camera=camera, screen=screen, mirrored=mirrored, method=method,
     )  # fmt: skip
     if not profile.report.kept:
-        raise AlfaError(f"the fit was rolled back, and nothing saved: {profile.report.reason}.")
+        raise AlfaError(
+            f"the fit was rolled back: {profile.report.reason}. Nothing was saved. Fit again, or "
+            "export with no profile."
+        )
     profile.save(out, force=force)
     print(profile.report)

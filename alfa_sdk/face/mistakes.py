@@ -25,6 +25,8 @@ _OFFSETS_DEG, _OFFSET_SHARES = np.array([(3, 2), (7, 5), (16, 10)]), np.array([0
 _NOISES_DEG, _NOISE_SHARES = np.array([0.8, 1.4, 2.4, 4]), np.array([0.3, 0.4, 0.22, 0.08])
 _VIEW_DEG, _LOG_VIEW_SPREAD = 38, 0.42
 """The angle that a screen's diagonal usually spans."""
+_HEAD_DEG, _HEAD_SPREAD_DEG = np.array([10, 0]), np.array([8, 8])
+"""Where a head usually points, from the middle of its screen: a little above it."""
 
 _MISTAKE = 0.02
 """The chance of each kind, before the photos are seen."""
@@ -122,10 +124,15 @@ def _weighed(
 ) -> dict[str, list[float]]:
     """By cause, the log of each guess's chance times its evidence."""
     distance_mm = np.median([face.origin[2] for face in faces])
+    heads = np.array([face.angles_of(face.facing) for face in faces])
 
     def log_usual(screen: Screen) -> float:
+        """How usual it is to sit like this at that screen."""
         view = 2 * np.arctan(np.hypot(screen.width_mm, screen.height_mm) / 2 / distance_mm)
-        return -((np.log(np.degrees(view) / _VIEW_DEG) / _LOG_VIEW_SPREAD) ** 2) / 2
+        size = np.log(np.degrees(view) / _VIEW_DEG) / _LOG_VIEW_SPREAD
+        turned = np.degrees(heads - labels_for(faces, screen, np.array([0.5, 0.5]))).mean(0)
+        place = (turned - _HEAD_DEG) / _HEAD_SPREAD_DEG
+        return -(size**2) / 2 - 3.5 * np.log1p(place**2 / 6).sum()  # A normal, and a Student's t.
 
     odds = defaultdict(list)
     for guess in guesses:
@@ -156,8 +163,11 @@ def _other_screens(screen: Screen, dots: Array) -> Iterator[Guess]:
     if _off_middle(x / height, y / width) < _MIDDLE < _off_middle(x / width, y / height):
         yield Guess(_TURNED, _LIKELY_MISTAKE, changed(width_mm=height, height_mm=width), dots)
     if not 0 < y < height:
-        place = "below the screen" if y <= 0 else "above the screen"
-        yield Guess(_MISPLACED.format(place), _MISTAKE, changed(camera_y_mm=height - y), dots)
+        # Far more cameras are above their screens than below.
+        place, odds = ("below the screen", 1) if y <= 0 else ("above the screen", 5)
+        yield Guess(
+            _MISPLACED.format(place), odds * _MISTAKE, changed(camera_y_mm=height - y), dots
+        )
     if abs(x / width - 0.5) > 0.25:
         place = "at the screen's right" if x < width / 2 else "at the screen's left"
         yield Guess(_MISPLACED.format(place), _MISTAKE, changed(camera_x_mm=width - x), dots)

@@ -23,6 +23,8 @@ class Patch:
     rotation: Array
     """(3, 3), from the real camera's axes to the virtual one's."""
     origin: Array
+    facing: Array
+    """The (3,) direction in which the head points, in the real camera's axes."""
 
     def angles_of(self, direction: Array) -> Array:
         """The answer that stands for a direction in the real camera's axes."""
@@ -61,4 +63,4 @@ class Normalisation(Record):
         )
         to_patch = virtual @ rotation @ cv2.invert(camera.matrix)[1]
         image = warp(frame, to_patch, (self.width, self.height), camera.fx / focal, camera)
-        return Patch(image, rotation, origin)
+        return Patch(image, rotation, origin, -pose.rotation[:, 2])
