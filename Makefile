@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 INSTALL = -m pip install --quiet --disable-pip-version-check
 RUNTIME_FILES = $(shell find runtime/alfa_runtime -type f -not -name '*.pyc')
 
