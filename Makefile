@@ -1,5 +1,5 @@
 PYTHON ?= python$(shell cat .python-version)
-INSTALL = -m pip install --quiet --disable-pip-version-check
+INSTALL = .venv/bin/uv pip install --quiet --python
 RUNTIME_FILES = $(shell find runtime/alfa_runtime -type f -not -name '*.pyc')
 
 .PHONY: demo test lint
@@ -15,13 +15,14 @@ lint: .venv/.installed-dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	.venv/bin/python $(INSTALL) -c constraints.txt -e .
+.venv/.installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$(INSTALL) .venv -c constraints.txt -e .
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	.venv/bin/python $(INSTALL) -c constraints.txt -e '.[dev,neon,render]'
+	$(INSTALL) .venv -c constraints.txt -e '.[dev,neon,render]'
 	touch $@
 
 # Without npm, the tests of the JavaScript example skip.
@@ -29,8 +30,8 @@ examples/web/node_modules: examples/web/package-lock.json
 	if command -v npm >/dev/null; then npm ci --silent --ignore-scripts --prefix examples/web; fi
 
 # A device: the runtime alone.
-.venv-runtime/.installed: runtime/pyproject.toml $(RUNTIME_FILES)
+.venv-runtime/.installed: runtime/pyproject.toml $(RUNTIME_FILES) | .venv/.installed
 	$(PYTHON) -m venv --clear .venv-runtime
-	.venv-runtime/bin/python $(INSTALL) './runtime[cpu]'
+	$(INSTALL) .venv-runtime --reinstall-package alfa-runtime './runtime[cpu]'
 	rm -rf runtime/build
 	touch $@
