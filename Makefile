@@ -8,7 +8,7 @@ demo: .venv/.installed
 	.venv/bin/alfa demo
 
 test: .venv/.installed-dev .venv-runtime/.installed examples/web/node_modules
-	.venv/bin/python -m pytest
+	OMP_NUM_THREADS=1 .venv/bin/python -m pytest -n 2 --dist loadgroup
 
 lint: .venv/.installed-dev
 	.venv/bin/ruff check .

@@ -10,7 +10,7 @@ from torch import nn
 from alfa_runtime.arrays import Array
 from alfa_runtime.profile import Profile, mixing_name
 from alfa_sdk.adapter import Factored, mix, mixings
-from alfa_sdk.adapter.factored import Model, layers_of
+from alfa_sdk.adapter.factored import layers_of
 
 Shapes = dict[str, tuple[int, int]]
 
@@ -36,7 +36,7 @@ def learned_by(adapted: nn.Module) -> dict[str, Array]:
     return {mixing_name(name): each.cpu().numpy() for name, each in mixings(adapted).items()}
 
 
-def mixed_with(network: Model, person: Mapping[str, Array]) -> Model:
+def mixed_with[Model: nn.Module](network: Model, person: Mapping[str, Array]) -> Model:
     """A copy of `network`, with the person merged in."""
     layers = layers_of(network, Factored)
     return mix(deepcopy(network), {n: torch.from_numpy(person[mixing_name(n)]) for n in layers})

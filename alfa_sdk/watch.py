@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from threading import Event
-from typing import TypeVar
 
 from alfa_runtime.progress import progress_bar
-
-Item = TypeVar("Item")
 
 
 class Cancelled(Exception):
@@ -34,7 +31,7 @@ class Watch:
         if self.on_progress:
             self.on_progress(self._whole(share))
 
-    def over(self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    def over[Item](self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
         for done, item in enumerate(progress_bar(items, label, total, show=self.bars)):
             self.tell(done / total)
             yield item

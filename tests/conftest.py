@@ -21,6 +21,14 @@ from alfa_sdk.face import personalise
 from samples import CALIBRATION, CAMERA, SCREEN
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a slow fixture go to one process, which then makes it once."""
+    for item in items:
+        group = "ego" if "ego_model" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def personalizer():
     return Personalizer()

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 Dense = nn.Conv2d | nn.Linear
-Model = TypeVar("Model", bound=nn.Module)
-Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class Factored(nn.Module):
@@ -74,12 +71,12 @@ class Factored(nn.Module):
         self.base.weight.add_((mixing @ self.basis).view(self.base.weight.shape))
 
 
-def layers_of(model: nn.Module, kind: type[Layer]) -> dict[str, Layer]:
+def layers_of[Layer: nn.Module](model: nn.Module, kind: type[Layer]) -> dict[str, Layer]:
     return {name: layer for name, layer in model.named_modules() if isinstance(layer, kind)}
 
 
 @torch.no_grad()
-def factor(
+def factor[Model: nn.Module](
     model: Model,
     rank: int,
     where: Callable[[str, Dense], bool] = lambda name, layer: True,
@@ -142,7 +139,7 @@ def why_not_factored(layer: nn.Module) -> str | None:
     return f"it is a {type(layer).__name__} that does more than multiply by its weight"
 
 
-def multiply_out(model: Model, *, all_layers: bool = True) -> Model:
+def multiply_out[Model: nn.Module](model: Model, *, all_layers: bool = True) -> Model:
     """Make factored layers dense again, in place: all, or those that gain nothing by factors."""
     for name, layer in layers_of(model, Factored).items():
         if all_layers or not layer.is_smaller:
@@ -150,7 +147,7 @@ def multiply_out(model: Model, *, all_layers: bool = True) -> Model:
     return model
 
 
-def mix(model: Model, mixings: Mapping[str, Tensor]) -> Model:
+def mix[Model: nn.Module](model: Model, mixings: Mapping[str, Tensor]) -> Model:
     """In place, given the (d, d) matrix M of each named layer."""
     layers = layers_of(model, Factored)
     for name, mixing in mixings.items():

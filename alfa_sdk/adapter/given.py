@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from alfa_sdk.adapter.factored import Factored, Model, layers_of
+from alfa_sdk.adapter.factored import Factored, layers_of
 
 
 class Given(nn.Module):
@@ -23,7 +23,7 @@ class Given(nn.Module):
         return outputs if layer.rest is None else outputs + layer.rest(inputs)
 
 
-def with_given_mixings(model: Model) -> Model:
+def with_given_mixings[Model: nn.Module](model: Model) -> Model:
     """In place. Each layer's M is then the buffer `<layer>.mixing`."""
     for name, layer in layers_of(model, Factored).items():
         model.set_submodule(name, Given(layer))

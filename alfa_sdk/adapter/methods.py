@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from alfa_sdk.adapter.alfa import Alfa, Direct, Mixer, NoAttention
 from alfa_sdk.adapter.base import Adapter, AdapterConfig
-from alfa_sdk.adapter.factored import Dense, Factored, Model, factor, layers_of, why_not_factored
+from alfa_sdk.adapter.factored import Dense, Factored, factor, layers_of, why_not_factored
 from alfa_sdk.adapter.from_peft import Dora, Lora
 from alfa_sdk.adapter.rivals import FLora, MeLora, MiLora, MosLora, Spectral
 
@@ -30,7 +30,7 @@ LANGUAGE = AdapterConfig(heads=8, rank=64, sigma=0.02)
 """The paper's heads and rank for language models."""
 
 
-def adapt(
+def adapt[Model: nn.Module](
     model: Model,
     targets: Collection[str],
     method: str | type[Adapter] = "alfa",
@@ -56,7 +56,7 @@ def adapt(
     return inject(model, kind, config, seed=seed)
 
 
-def inject(
+def inject[Model: nn.Module](
     model: Model,
     method: str | type[Adapter] = "alfa",
     config: AdapterConfig | None = None,
@@ -94,7 +94,7 @@ def tuned(model: nn.Module) -> dict[str, nn.Parameter]:
 
 
 @torch.no_grad()
-def load_tuned(model: Model, saved: Mapping[str, Tensor]) -> Model:
+def load_tuned[Model: nn.Module](model: Model, saved: Mapping[str, Tensor]) -> Model:
     """Put back what `tuned` gave, into a model that has the same adapters."""
     own = tuned(model)
     if {n: each.shape for n, each in own.items()} != {n: each.shape for n, each in saved.items()}:
@@ -111,7 +111,7 @@ def mixings(model: nn.Module) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def merge(model: Model) -> Model:
+def merge[Model: nn.Module](model: Model) -> Model:
     """Fold the adapters into their layers, in place. A layer that kept its full weight is an
     ordinary Linear or Conv2d again, and so is one whose method cannot keep the factors."""
     for name, adapter in layers_of(model, Adapter).items():

@@ -5,7 +5,7 @@ import mimetypes
 import secrets
 import socket
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -36,8 +36,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-
-Sent = TypeVar("Sent", bound=Record)
 
 
 class _Frame(Record):
@@ -180,7 +178,7 @@ def _attempt() -> int:
     return request.headers.get("X-Attempt", 0, int)
 
 
-def _sent(kind: type[Sent]) -> Sent:
+def _sent[Sent: Record](kind: type[Sent]) -> Sent:
     request.max_content_length = _MOST_JSON_BYTES
     return kind.parse(request.get_data(), "the screen", "Start over, and correct it.")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Self
 
 import cv2
 import numpy as np
@@ -63,9 +63,6 @@ class RealPortrait(Portrait):
     """1 if something hides the eyes, and 0 if nothing does."""
 
 
-Kind = TypeVar("Kind", bound=Portrait)
-
-
 def is_held_out(photo: Path) -> bool:
     """A tenth of any folder of real faces, picked by name, is never trained on."""
     return zlib.crc32(photo.name.encode()) % 10 == 0
@@ -94,7 +91,7 @@ def write_shard(path: Path, portraits: Sequence[Portrait]) -> None:
     write_file(path, save(tensors))
 
 
-class Portraits(Generic[Kind]):
+class Portraits[Kind: Portrait]:
     """The portraits of some shards. Labels are in memory; pictures are read when asked for."""
 
     KIND: type[Kind]

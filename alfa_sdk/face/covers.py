@@ -84,7 +84,7 @@ def _object(image: Image, eyes: Array, scale: float, rng: Generator) -> Layer:
     if fingers := rng.random() < 0.4:
         for finger in np.arange(4) - 1.5:
             middle = tip + scale * (finger * 18 * aside + rng.uniform(20, 40) * along)
-            lean = angle - finger * rng.uniform(0, 0.06)
+            lean = float(angle - finger * rng.uniform(0, 0.06))
             shapes.append(_outline(middle, scale * np.array([60, 9.6]), 0.4, lean))
         shapes.append(_outline(tip + 110 * scale * along, scale * np.array([50, 42]), 0.6, angle))
     else:
@@ -101,7 +101,7 @@ def _object(image: Image, eyes: Array, scale: float, rng: Generator) -> Layer:
     else:
         colour = clutter(rng, size)
     shade = 1 + 0.2 * rng.random() ** 2 * noise(rng, size, 40 * scale)
-    shade += 0.25 * rng.random() ** 3 * noise(rng, size, tuple(rng.uniform(1, 12, 2)))
+    shade += 0.25 * rng.random() ** 3 * noise(rng, size, (rng.uniform(1, 12), rng.uniform(1, 12)))
     if fingers:
         gaps = np.zeros(size[::-1], np.uint8)
         cv2.polylines(gaps, [each.astype(np.int32) for each in shapes[:4]], True, (255,))

@@ -104,7 +104,7 @@ def mistake_in_dots(
         _log_evidence(gaze_deg, stated, kept & (np.arange(count) != number))
         for number in np.flatnonzero(kept)
     )
-    return _likeliest(odds, np.logaddexp.reduce(right))
+    return _likeliest(odds, float(np.logaddexp.reduce(right)))
 
 
 def mistake_in_screen(
@@ -134,7 +134,7 @@ def _weighed(
         place = (turned - _HEAD_DEG) / _HEAD_SPREAD_DEG
         return -(size**2) / 2 - 3.5 * np.log1p(place**2 / 6).sum()  # A normal, and a Student's t.
 
-    odds = defaultdict(list)
+    odds: dict[str, list[float]] = defaultdict(list)
     for guess in guesses:
         prior = np.log(guess.chance) + log_usual(guess.screen) - log_usual(stated)
         odds[guess.cause].append(prior + log_evidence(guess))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from safetensors.torch import load_file
@@ -14,7 +13,6 @@ from alfa_sdk.hub import hub_weights
 from alfa_sdk.processes import Processes
 
 IMAGENET = "timm/resnet18.tv_in1k"
-Network = TypeVar("Network", bound=ResNet)
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def require_one_process() -> None:
         raise AlfaError("the face networks train in one process. Run this without torchrun.")
 
 
-def started(kind: Callable[[], Network], recipe: Recipe) -> Network:
+def started[Network: ResNet](kind: Callable[[], Network], recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
     network = kind()
     if recipe.imagenet:

@@ -111,7 +111,7 @@ class Scenes:
             )
             cv2.putText(scene, word, place, 0, 0.2 + rng.random() ** 3, colour, 1, cv2.LINE_AA)
         return cv2.addWeighted(
-            scene, gain := rng.uniform(0.8, 1.8), scene, 0, (1 - gain) * scene.mean()
+            scene, gain := rng.uniform(0.8, 1.8), scene, 0, float((1 - gain) * scene.mean())
         )
 
 

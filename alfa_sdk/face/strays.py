@@ -33,7 +33,7 @@ def strays(dots: Array, answers: Array, labels: Array) -> Array:
         worst, odds = _most_suspect(places[kept], usual[kept])
         if odds < 1:
             break
-        worst = np.flatnonzero(kept)[worst]
+        worst = int(np.flatnonzero(kept)[worst])
         kept[worst], stray[groups[worst]] = False, True
     return stray
 

@@ -47,5 +47,5 @@ def _track(path: Path, recording: Recording) -> Track:
         return Track(times_s, points)
     flags = np.char.lower(table.columns["fixation"])
     if len(unclear := np.flatnonzero(~np.isin(flags, _YES + _NO))):
-        raise table.fault(unclear[0], f'fixation is "{flags[unclear[0]]}". Write 1 or 0.')
+        raise table.fault(int(unclear[0]), f'fixation is "{flags[unclear[0]]}". Write 1 or 0.')
     return Track(times_s, points, np.isin(flags, _YES))

@@ -90,7 +90,7 @@ class Person:
 
 
 def _shape(mesh: HeadMesh, rng: Generator, gender: float, age: float) -> Array:
-    ancestry = rng.dirichlet((0.4, 0.4, 0.5))
+    ancestry = rng.dirichlet((0.4, 0.4, 0.5)).tolist()
     phenotype = dict(zip(("african", "asian", "caucasian"), ancestry, strict=True))
     phenotype |= {"gender": gender, "age": 0.35 + 0.65 * age, "weight": rng.uniform(0.2, 1)}
     shared: dict[str, float] = {}
