@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -78,16 +79,21 @@ def train_stage(
     batches and dropout depend on their number alone, so the result is that of an unbroken run.
     """
     processes = Processes.find()
-    device, gpu = processes.device, processes.device.type == "cuda"
+    device = processes.device
     model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(tuned(model).values(), weight_decay=0.05, fused=True)
     path = checkpoints / f"{stage.name}.safetensors"
     first, mean = _resume(path, model, optimiser) if path.exists() else (0, {})
     warm_up, saved = 1 + stage.steps // 25, monotonic()
     numbers = range(processes.rank, stage.steps * processes.count, processes.count)[first:]
-    # A GPU would wait for its batches; on a CPU, workers would only take the cores from it.
-    workers = min((os.cpu_count() or 1) // processes.count, 12) if gpu else 0
-    batches = DataLoader(numbers, None, collate_fn=batch, num_workers=workers)  # type: ignore[arg-type, var-annotated]
+    workers = _workers(processes)
+    batches: DataLoader[Sequence[Tensor]] = DataLoader(
+        numbers,  # type: ignore[arg-type]
+        batch_size=None,
+        collate_fn=batch,  # type: ignore[arg-type]
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
+    )
 
     with processes.joined():
         objective: nn.Module = Objective(model, loss)
@@ -114,6 +120,16 @@ def train_stage(
         raise AlfaError(
             f"the training diverged. Remove {checkpoints}, and lower the learning rate."
         )
+
+
+def _workers(processes: Processes) -> int:
+    """How many processes make batches. A GPU would wait without; a CPU needs its cores.
+
+    They must be forked, as batch functions hold open files and cannot be pickled.
+    """
+    if processes.device.type != "cuda" or sys.platform != "linux":
+        return 0
+    return min((os.cpu_count() or 1) // processes.count, 12)
 
 
 def _add_to_mean(mean: Tensors, model: nn.Module, count: int) -> None:

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -55,6 +56,15 @@ def regression(checkpoints, stop_at=None):
 
     train_stage(model, Stage("sum", 80, 0.1, averaged=20), batch, loss, checkpoints)
     return model.weight.detach(), steps
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has workers")
+def test_the_workers_that_feed_a_gpu_give_the_same_weights(tmp_path, monkeypatch):
+    alone, _ = regression(tmp_path / "alone")
+    monkeypatch.setattr(training, "_workers", lambda _: 2)
+    fed, made_here = regression(tmp_path / "fed")
+    assert not made_here
+    torch.testing.assert_close(fed, alone)
 
 
 @pytest.mark.parametrize("stop_at", [9, 70])
