@@ -37,8 +37,8 @@ _WRONG_DOT = 0.03 / 30**2
 _FEW_DOTS, _MOST_DOTS = 3, 13
 _HARMLESS_DEG = 2.5
 _MIDDLE = 0.04
-_HARM_OVER_GAIN = 10
-"""With no dots, a wrong screen does far more harm than a right one does good."""
+_HARM_OVER_GAIN = 3
+"""With no dots, a wrong screen does more harm than a right one does good."""
 _SCALES = 2.5, 3.2, 4, 6, 10, 25.4
 
 MIRRORED = (
