@@ -15,9 +15,11 @@ lint: .venv/.installed-dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-.venv/.installed: pyproject.toml constraints.txt .python-version
+.venv/bin/uv: .python-version
 	$(PYTHON) -m venv --clear .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/.installed: .venv/bin/uv pyproject.toml constraints.txt
 	$(INSTALL) .venv -c constraints.txt -e .
 	touch $@
 
@@ -30,7 +32,7 @@ examples/web/node_modules: examples/web/package-lock.json
 	if command -v npm >/dev/null; then npm ci --silent --ignore-scripts --prefix examples/web; fi
 
 # A device: the runtime alone.
-.venv-runtime/.installed: runtime/pyproject.toml $(RUNTIME_FILES) | .venv/.installed
+.venv-runtime/.installed: runtime/pyproject.toml $(RUNTIME_FILES) | .venv/bin/uv
 	$(PYTHON) -m venv --clear .venv-runtime
 	$(INSTALL) .venv-runtime --reinstall-package alfa-runtime './runtime[cpu]'
 	rm -rf runtime/build
