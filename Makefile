@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 INSTALL = .venv/bin/uv pip install --quiet --python
 RUNTIME_FILES = $(shell find runtime/alfa_runtime -type f -not -name '*.pyc')
 
-.PHONY: demo test lint
+.PHONY: demo test lint reference
 
 demo: .venv/.installed
 	.venv/bin/alfa demo
@@ -15,16 +15,22 @@ lint: .venv/.installed-dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
+reference: .venv/.installed-dev
+	.venv/bin/python scripts/write_reference.py
+
 .venv/bin/uv: .python-version
 	$(PYTHON) -m venv --clear .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check uv
 
+# uv picks PyTorch's build for this machine, which is small if there is no GPU. Where PyTorch's own
+# index cannot be reached, the second line takes PyPI's.
 .venv/.installed: .venv/bin/uv pyproject.toml constraints.txt
+	UV_HTTP_RETRIES=0 $(INSTALL) .venv -c constraints.txt --torch-backend auto torch 2>/dev/null || true
 	$(INSTALL) .venv -c constraints.txt -e .
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(INSTALL) .venv -c constraints.txt -e '.[dev,neon,render]'
+	$(INSTALL) .venv -c constraints.txt -e '.[dev]'
 	touch $@
 
 # Without npm, the tests of the JavaScript example skip.

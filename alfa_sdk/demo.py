@@ -1,4 +1,4 @@
-"""The whole face road, on the rendered person who ships in the package."""
+"""`alfa demo`: the whole face pipeline, on the rendered person who ships in the package."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from alfa_runtime import FaceGaze, Screen
-from alfa_runtime.arrays import Image
-from alfa_runtime.face.overlay import draw_faces
-from alfa_runtime.replacing import check_replaceable, signature
-from alfa_runtime.sinks import write_photo
+from alfa_runtime.common.arrays import Image
+from alfa_runtime.common.overwrite import check_replaceable, signature
+from alfa_runtime.face.output import draw_faces
+from alfa_runtime.tools.sinks import write_photo
+from alfa_sdk.data.embedded import ASSETS
 from alfa_sdk.data.faces.folder import labelled_photos
 from alfa_sdk.data.photos import Photo
-from alfa_sdk.data.renders import ASSETS
 from alfa_sdk.face.evaluate import Ray, Score, bundle_rays, score
 from alfa_sdk.personalizer import Personalizer
 

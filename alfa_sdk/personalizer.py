@@ -1,33 +1,38 @@
 """Personalizer: photos in, a profile and a bundle out."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 
-from alfa_runtime.camera import Camera
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import PathLike
-from alfa_runtime.frames import Colour
-from alfa_runtime.manifest import Manifest
-from alfa_runtime.profile import Profile
-from alfa_runtime.screen import Screen
-from alfa_sdk.data.ego.discover import recordings_in
+from alfa_export.bundle import build_engines, foreign_files
+from alfa_export.precision import Plan
+from alfa_runtime.common.arrays import Colour
+from alfa_runtime.common.files import PathLike
+from alfa_runtime.formats.manifest import Manifest
+from alfa_runtime.formats.profile import Profile
+from alfa_runtime.geometry.camera import Camera
+from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.photos import Photos, Targets
-from alfa_sdk.ego.fit import fit_wearer
-from alfa_sdk.ego.model import EgoModel
-from alfa_sdk.face.personalise import fit_person
-from alfa_sdk.models import load_model
-from alfa_sdk.watch import Watch
+from alfa_sdk.kinds import load_model
+from alfa_sdk.models.progress import Progress
+from alfa_sdk.models.protocol import FitOptions
 
 
 class Personalizer:
     """Fits people to one base model, and exports it. Photos stay in memory, and are not kept."""
 
     def __init__(self, model: PathLike | None = None, *, progress: bool = False) -> None:
-        """With no `model`, the face model in the package. `progress` shows bars on a terminal."""
+        """Load a base model. The first one also imports torch, which takes a few seconds.
+
+        Args:
+            model: A face or ego model's file. Defaults to the face model in the package.
+            progress: Whether to show progress bars on a terminal.
+
+        Raises:
+            AlfaError: The file is missing, damaged or no model.
+        """
         self.model = load_model(model)
-        self._path, self._progress = model, progress
+        self._path, self._bars = model, progress
 
     def fit(
         self,
@@ -42,30 +47,35 @@ class Personalizer:
         on_progress: Callable[[float], object] | None = None,
         cancel: Event | None = None,
     ) -> Profile:
-        """Fit one person, from a folder, a video, paths or arrays.
+        """Fit one person.
 
-        `targets` are the dots looked at, as fractions of `screen` from its top left: an (x, y) for
-        each photo in order, a mapping from file names, or the path of a `targets.csv`. With
-        no targets, a `screen` says that the person is looking somewhere on it.
+        Args:
+            photos: A folder, a video, or up to 1,000 paths or `uint8` arrays, each of one face.
+                For an ego model, the path of a recording with gaze.
+            targets: The dot that each photo looks at, as (x, y) fractions of `screen` from its
+                top left: a list in the photos' order, a mapping from file names, or the path of a
+                CSV of `file,x,y`. With none, the fit uses no labels.
+            screen: A `Screen` or its file. Targets need it. Without them, it says that the person
+                is looking somewhere on it.
+            camera: A `Camera` or its file. Defaults to a 60° field of view.
+            color: The channel order of arrays: "bgr" or "rgb".
+            mirrored: Whether the photos are mirror images.
+            method: "ridge", the default with targets; "alfa", the default without; or its simpler
+                controls, "no-attention" and "direct".
+            on_progress: Called on this thread with the share that is done, from 0 to 1.
+            cancel: Set it from another thread to stop the fit at its next step.
 
-        `method` is "alfa", the default without targets; "no-attention" or "direct", its simpler
-        controls; or "ridge", the default with targets, which solves for each layer's matrix.
+        Returns:
+            The profile. If its `report.kept` is false, the fit was rolled back and changes nothing.
 
-        For an ego model, `photos` is the path of a recording with gaze.
-
-        `on_progress` is called, on this thread, with the share that is done. Once `cancel` is set,
-        the fit raises `Cancelled` at its next step.
+        Raises:
+            AlfaError: An input is missing or wrong, such as a photo with no face.
+            Cancelled: `cancel` was set.
         """
-        watch = Watch(self._progress, on_progress, cancel)
-        if isinstance(self.model, EgoModel):
-            if targets is not None or screen or mirrored or method not in (None, "alfa"):
-                raise AlfaError("an ego model learns from a recording's own gaze. Give only that.")
-            profile = fit_wearer(self.model, recordings_in(_path(photos)), watch)
-        else:
-            profile = fit_person(
-                self.model, photos, targets, screen, camera, color, mirrored, method, watch
-            )
-        watch.tell(1)
+        options = FitOptions(targets, screen, camera, color, mirrored, method)
+        progress = Progress(self._bars, on_progress, cancel)
+        profile = self.model.fit(photos, options, progress)
+        progress.update(1)
         return profile
 
     def export(
@@ -77,39 +87,31 @@ class Personalizer:
         target: str = "onnx",
         calibration: Photos | None = None,
     ) -> Manifest:
-        """Write a bundle, in "fp32", "fp16", "int8" or else the fastest that passes the check.
+        """Write a bundle, and check it against the torch model.
 
-        The target "tensorrt" makes it for NVIDIA GPUs, and builds its engines if it can here.
+        Args:
+            folder: A new or empty folder, or an earlier bundle, which is replaced.
+            profile: A `Profile` or its file. One that was fitted on an earlier release's embedded
+                model is exported with that model.
+            precision: "fp32", "fp16" or "int8". Defaults to the fastest that passes the check.
+            target: "onnx", or "tensorrt" for NVIDIA GPUs, which builds engines too if it can.
+            calibration: Photos or a video on which to calibrate int8, beside the rendered
+                pictures in the package. They are not stored.
 
-        int8 is calibrated on rendered pictures, and on those of `calibration`: photos or a video,
-        which are not stored.
+        Returns:
+            The bundle's manifest.
 
-        A profile of an earlier release's embedded model is exported with that model.
+        Raises:
+            AlfaError: The folder holds something else, the profile is of another model, or the
+                precision fails the check.
         """
-        # The exporter's libraries are slow to load, and a fit does not need them.
-        from alfa_export.engines import build_engines
-        from alfa_export.folder import others_in
-        from alfa_export.precision import Plan
-        from alfa_sdk.ego import export as ego
-        from alfa_sdk.face import export as face
-
         out, plan = Path(folder), Plan.of(target, precision)
         person = None if profile is None else Profile.load(profile)
-        others_in(out)  # An occupied place is refused before the work, not after it.
+        foreign_files(out)  # An occupied folder is refused before the work, not after it.
         model = self.model
         if self._path is None and person and person.model_hash != model.hash:
             model = load_model(None, person)
-        if isinstance(model, EgoModel):
-            video = None if calibration is None else _path(calibration)
-            manifest = ego.export_model(model, out, person, plan, video)
-        else:
-            manifest = face.export_model(model, out, person, plan, calibration)
+        manifest = model.export(out, person, plan, calibration)
         if target == "tensorrt":
             build_engines(out)
         return manifest
-
-
-def _path(recording: Photos) -> Path:
-    if not isinstance(recording, str | os.PathLike):
-        raise AlfaError("an ego model takes the path of one recording, not a list of pictures.")
-    return Path(recording)

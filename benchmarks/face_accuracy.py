@@ -16,13 +16,13 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime import Camera, Screen
-from alfa_runtime.angles import error_deg
-from alfa_runtime.profile import CORRECTION
+from alfa_runtime.formats.profile import CORRECTION
+from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk import Personalizer
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.face.model import answers
-from alfa_sdk.face.patches import faces_of
-from alfa_sdk.face.unlabelled import both_ways
+from alfa_sdk.data.patches import faces_of
+from alfa_sdk.face.fit.unlabelled import predict_both_ways
+from alfa_sdk.face.weights import predict
 
 FITTED, SECOND_SEAT = 5, 15
 
@@ -62,14 +62,14 @@ def measure(personalizer, folder):
     parts["its correction"] = nobody | {CORRECTION: whole.tensors[CORRECTION]}
     profiles |= {f"  only {name}": replace(whole, tensors=each) for name, each in parts.items()}
 
-    plain, mirrored = both_ways(partial(answers, model.network), patches)
+    plain, mirrored = predict_both_ways(partial(predict, model.network), patches)
     averaged = (plain + mirrored) / 2
     results = {
         "no fit": plain,
         "mean with the mirror image": averaged,
         "mean yaw bias removed": plain + (averaged - plain)[:FITTED].mean(0) * (0, 1),
     }
-    results |= {name: answers(model.personalised(each), patches) for name, each in profiles.items()}
+    results |= {name: predict(model.personalised(each), patches) for name, each in profiles.items()}
     return {name: error_deg(each, labels)[FITTED:] for name, each in results.items()}, reports
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from alfa_runtime import FaceGaze
 from alfa_runtime.face.detect import Detector
 from alfa_runtime.sources import photos_in, read_photo
-from alfa_sdk.data.renders import is_held_out
+from alfa_sdk.data.portraits import is_held_out
 
 COVERED_A_SET = 40
 SIZE, EYES = (400, 400), np.array([(137, 200), (263, 200)])

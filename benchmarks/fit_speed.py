@@ -18,9 +18,10 @@ import numpy as np
 
 from alfa_sdk import Personalizer
 from alfa_sdk.data.faces import subjects_in
-from alfa_sdk.face.fit import Fitter, mean_deg
-from alfa_sdk.face.labelled import LABELLED, search
-from alfa_sdk.face.model import answers
+from alfa_sdk.face.fit.base import mean_error_deg
+from alfa_sdk.face.fit.methods.gradient import AdapterTuner, tune_on_labels
+from alfa_sdk.face.fit.person import LABELLED
+from alfa_sdk.face.weights import predict
 
 LORA_STEPS = 10, 20, 40, 80
 SAME_DEG = 0.05
@@ -35,14 +36,14 @@ def samples_in(folder, model):
 def ours(personalizer, method, person):
     photos, files = person / "calibration", {n: person / f"{n}.json" for n in ("camera", "screen")}
     profile = personalizer.fit(photos, targets=photos / "targets.csv", method=method, **files)
-    return lambda patches: answers(personalizer.model.personalised(profile), patches)
+    return lambda patches: predict(personalizer.model.personalised(profile), patches)
 
 
 def lora(model, steps, person):
     patches, labels = samples_in(person / "calibration", model)
-    fitter = Fitter(model, replace(LABELLED, method="lora", steps=steps))
-    offset = search(fitter, patches, labels, answers(model.network, patches))
-    return lambda patches: fitter.answers(patches) + offset
+    tuner = AdapterTuner(model, replace(LABELLED, method="lora", steps=steps))
+    offset = tune_on_labels(tuner, patches, labels, predict(model.network, patches))
+    return lambda patches: tuner.predict(patches) + offset
 
 
 def main(folder):
@@ -55,7 +56,7 @@ def main(folder):
         patches, labels = samples_in(person / "test", personalizer.model)
         for name, fit in fits.items():
             began, answer = perf_counter(), fit(person)
-            found[name].append((perf_counter() - began, mean_deg(answer(patches), labels)))
+            found[name].append((perf_counter() - began, mean_error_deg(answer(patches), labels)))
     means = {name: np.mean(each, 0) for name, each in found.items()}
     own_s, own_deg = means["ridge"]
     for name, (seconds, error) in means.items():

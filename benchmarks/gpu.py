@@ -20,18 +20,18 @@ PACKAGES = [str(ROOT / folder) for folder in (".", "export", "runtime")]
 sys.path[:0] = PACKAGES
 
 from alfa_runtime.backends import BACKENDS, why_not_here  # noqa: E402
-from alfa_runtime.files import write_file  # noqa: E402
+from alfa_runtime.common.atomic import write_file  # noqa: E402
 
 BUDGET_S = 460
 FIT = """
 import dataclasses, json, numpy, time, torch
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.labelled import LABELLED, fit_labelled
-from alfa_sdk.face.model import FaceModel, answers
+from alfa_sdk.face.fit.person import LABELLED, fit_labelled
+from alfa_sdk.face.weights import FaceWeights, predict
 
-model, settings = FaceModel.load(), dataclasses.replace(LABELLED, method="alfa")
+model, settings = FaceWeights.load(), dataclasses.replace(LABELLED, method="alfa")
 patches = sample_patches(model.config.normalisation)[1][:5]
-gaze, figures = answers(model.network, patches), {"device": torch.cuda.get_device_name()}
+gaze, figures = predict(model.network, patches), {"device": torch.cuda.get_device_name()}
 for name in ("first_s", "again_s"):
     start = time.perf_counter()
     fit_labelled(model, patches, 0.8 * gaze, numpy.arange(5), gaze, settings=settings)

@@ -13,7 +13,7 @@ from alfa_runtime import FaceGaze
 from alfa_sdk.data.render.clip import FIXATION, FPS, pointer_figures, random_clip
 from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.renderer import Renderer
-from alfa_sdk.data.render.sitting import DEVICES, FRAME
+from alfa_sdk.data.render.seated import DEVICES, FRAME
 
 PEOPLE, DOTS = 12, 4
 

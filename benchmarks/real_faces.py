@@ -20,10 +20,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from alfa_runtime import FaceGaze, Screen
-from alfa_runtime.angles import error_deg, to_angles
+from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_sdk import Personalizer
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.data.photos import gather
+from alfa_sdk.data.photos import collect_photos
 from alfa_sdk.face.evaluate import bundle_rays
 
 CLICKS_FITTED = 9
@@ -46,9 +46,11 @@ def looks(tracker, photos, screen):
 
 
 def show(name, rows):
-    answers, truth = rows[np.isfinite(rows).all((1, 2))].transpose(1, 0, 2)
-    cells = [f"{len(rows):5} {len(rows) - len(truth):6} {error_deg(answers, truth).mean():6.2f}"]
-    for found, wanted in zip(np.degrees(answers).T, np.degrees(truth).T, strict=True):
+    predictions, truth = rows[np.isfinite(rows).all((1, 2))].transpose(1, 0, 2)
+    cells = [
+        f"{len(rows):5} {len(rows) - len(truth):6} {error_deg(predictions, truth).mean():6.2f}"
+    ]
+    for found, wanted in zip(np.degrees(predictions).T, np.degrees(truth).T, strict=True):
         cells.append(f"| {np.mean(found - wanted):+6.1f} {np.std(found - wanted):4.1f}")
         if wanted.std() < LEAST_SPREAD_DEG:
             cells.append(f"{'-':>5} {'-':>5}")
@@ -60,7 +62,7 @@ def show(name, rows):
 
 def portraits(bundle, folder):
     """People who look into the lens. A file's name ends with its group: 001-smiling.jpg."""
-    photos = gather(folder)
+    photos = collect_photos(folder)
     rows = looks(FaceGaze(bundle, camera=folder / "camera.json"), photos, None)
     groups = np.array([Path(photo.name).stem.split("-")[-1] for photo in photos])
     show("portraits, no fit", rows)

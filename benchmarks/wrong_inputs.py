@@ -14,14 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime import Screen
-from alfa_runtime.angles import error_deg
-from alfa_runtime.profile import CORRECTION, Profile
-from alfa_sdk.data.faces.folder import equipment, labelled_photos
+from alfa_runtime.formats.profile import CORRECTION, Profile
+from alfa_runtime.geometry.angles import error_deg
+from alfa_sdk.data.faces.folder import camera_and_screen, labelled_photos
+from alfa_sdk.data.patches import faces_of
 from alfa_sdk.data.photos import Photo
-from alfa_sdk.face.labelled import LABELLED, fit_dots
-from alfa_sdk.face.mistakes import labels_for
-from alfa_sdk.face.model import FaceModel, answers
-from alfa_sdk.face.patches import faces_of
+from alfa_sdk.face.fit.mistakes import labels_for
+from alfa_sdk.face.fit.person import LABELLED, fit_dots
+from alfa_sdk.face.model import FaceModel
+from alfa_sdk.face.weights import predict
 
 HARM_DEG = 1
 LENGTHS = "width_mm", "height_mm", "camera_x_mm", "camera_y_mm"
@@ -44,7 +45,7 @@ class Person:
 
     @classmethod
     def load(cls, model, folder):
-        camera, screen = equipment(folder / "test", None, None)
+        camera, screen = camera_and_screen(folder / "test", None, None)
         first, rest = (labelled_photos(folder / part) for part in ("calibration", "test"))
         found = (
             faces_of(first + rest, model.config.normalisation, camera, read)
@@ -68,7 +69,7 @@ class Person:
         """Whether a fit with the right inputs is."""
         chosen = self.some_photos(rng)
         faces, dots = list(self.faces[chosen]), self.dots[chosen]
-        return bool(fit_dots(self.model, faces, dots, self.screen, LABELLED).objection)
+        return bool(fit_dots(self.model, faces, dots, self.screen, LABELLED).rejection)
 
     def trial(self, rng, mistake):
         """Whether the fit was refused, and whether it harmed the gaze at other dots."""
@@ -76,7 +77,7 @@ class Person:
         faces = (self.mirrored if mistake == "mirrored photos" else self.faces)[chosen]
         dots, screen = spoiled(self.dots[chosen], self.screen, mistake, rng)
         fit = fit_dots(self.model, list(faces), dots, screen, LABELLED)
-        if fit.objection:
+        if fit.rejection:
             return True, False
         tensors = self.model.person() | fit.mixings
         tensors[CORRECTION][:, 2] = fit.offset
@@ -85,7 +86,7 @@ class Person:
         truth = labels_for(others, self.screen, self.dots[~chosen])
         patches = np.stack([face.image for face in others])
         before, after = (
-            error_deg(answers(n, patches), truth) for n in (self.model.network, fitted)
+            error_deg(predict(n, patches), truth) for n in (self.model.network, fitted)
         )
         return False, after.mean() > before.mean() + HARM_DEG
 

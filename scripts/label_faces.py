@@ -20,16 +20,16 @@ import cv2
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from alfa_runtime.angles import error_deg, to_angles, to_direction, unit
-from alfa_runtime.arrays import Array, Image
-from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.landmarks import MIRRORED, Crop
-from alfa_runtime.face.pose import head_pose
-from alfa_runtime.progress import progress_bar
-from alfa_sdk.data.photos import Photo, gather
-from alfa_sdk.data.renders import RealPortrait, is_held_out, shard_path, shards_in, write_shard
-from alfa_sdk.face.model import FaceModel, answers
-from alfa_sdk.face.unlabelled import both_ways
+from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.geometry.angles import error_deg, to_angles, to_direction, unit
+from alfa_runtime.geometry.head import MIRRORED, Crop, head_pose
+from alfa_sdk.data.photos import Photo, collect_photos
+from alfa_sdk.data.portraits import RealPortrait, is_held_out, shard_path, shards_in, write_shard
+from alfa_sdk.face.fit.unlabelled import predict_both_ways
+from alfa_sdk.face.model import FaceModel
+from alfa_sdk.face.weights import predict
 
 # Points of MediaPipe's mesh, from the image's left.
 LANDMARKS = [33, 133, 362, 263, 168, 1, 2, 129, 358, 61, 291, 152, 234, 454]
@@ -129,9 +129,9 @@ def without_gaze(
         covered, blink = cover_of(image, meshes[0]), blinks.mean()
         if covered == 0 and not 0.35 < blink < 0.58:
             closure = float(blink > 0.5)
-    elif sighting := finder.look(image, Crop(np.array([0.5 * width, 0.56 * height]), 0.9 * width)):
+    elif detection := finder.look(image, Crop(np.array([0.5 * width, 0.56 * height]), 0.9 * width)):
         # MediaPipe misses most faces in profile, and the detector must learn those too.
-        landmarks, lids, irises = sighting.landmarks, lids * np.nan, irises * np.nan
+        landmarks, lids, irises = detection.landmarks, lids * np.nan, irises * np.nan
     else:
         return None
     focal = Crop.around(landmarks).side / 185 * DISTANCE_MM
@@ -146,7 +146,7 @@ def with_gaze(faces: list[RealPortrait], intel: Array, model: FaceModel) -> list
     view = model.config.normalisation
     patches = [view.patch(f.image, f.lens, head_pose(f.landmarks, f.lens)) for f in faces]
     images = np.stack([patch.image for patch in patches])
-    ours = np.mean(both_ways(lambda some: answers(model.network, some), images), 0)
+    ours = np.mean(predict_both_ways(lambda some: predict(model.network, some), images), 0)
     opinion = np.array([intel, ours])
     # Those whose yaw is zero show each teacher's own offset in pitch.
     opinion[..., 0] -= np.median(opinion[:, abs(ours[:, 1]) < np.radians(3), 0], 1, keepdims=True)
@@ -169,7 +169,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path)
     options = parser.parse_args()
 
-    photos, finder = gather(options.photos), FaceFinder()
+    photos, finder = collect_photos(options.photos), FaceFinder()
     found = opinions(photos, options.teachers, options.out / "teachers.safetensors")
     faces = {
         n: face

@@ -6,18 +6,19 @@ import cv2
 import numpy as np
 import pytest
 
-from alfa_runtime.angles import unit
-from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.pose import head_pose
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.geometry.angles import unit
+from alfa_runtime.geometry.head import head_pose
 from alfa_runtime.sources import read_photo
 from alfa_sdk import Personalizer
 from alfa_sdk.cli import main
-from alfa_sdk.data.ego.discover import recordings_in
+from alfa_sdk.data.ego.readers import recordings_in
 from alfa_sdk.data.ego.simulation import write_simulation
-from alfa_sdk.data.renders import RealPortrait, Renders
+from alfa_sdk.data.portraits import RealPortrait, Renders
 from alfa_sdk.ego.config import configured
-from alfa_sdk.ego.train import Recipe, train_ego
-from alfa_sdk.face import personalise
+from alfa_sdk.ego.train import train_ego
+from alfa_sdk.face.fit import person
+from alfa_sdk.training.settings import TrainingSettings
 from samples import CALIBRATION, CAMERA, SCREEN
 
 
@@ -76,7 +77,12 @@ def simulation(tmp_path_factory):
 def train_toy(simulation):
     def train(name, *settings):
         recordings, out = recordings_in(simulation / "train"), simulation / f"{name}.safetensors"
-        train_ego(recordings, configured("toy", settings=settings), Recipe(350, 4, 3e-3, 0), out)
+        train_ego(
+            recordings,
+            configured("toy", settings=settings),
+            TrainingSettings(steps=350, batch=4, learning_rate=3e-3),
+            out,
+        )
         return out
 
     return train
@@ -113,8 +119,8 @@ def gpu_bundle(personalizer, ego_model, tmp_path_factory):
 def brief(monkeypatch):
     """For tests of what goes into a fit, not of how good it is."""
     for name in ("LABELLED", "UNLABELLED"):
-        settings = replace(getattr(personalise, name), steps=2, batch=2, learning_rate=1e-7)
-        monkeypatch.setattr(personalise, name, settings)
+        settings = replace(getattr(person, name), steps=2, batch=2, learning_rate=1e-7)
+        monkeypatch.setattr(person, name, settings)
 
 
 @pytest.fixture

@@ -11,9 +11,8 @@ import numpy as np
 from scipy.io import savemat
 
 from alfa_runtime import Camera, Screen
-from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.landmarks import MEAN_FACE_MM
-from alfa_runtime.face.pose import head_pose
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.geometry.head import MEAN_FACE_MM, head_pose
 from alfa_sdk.data.faces.folder import labelled_photos
 from samples import CAMERA, SCREEN, TEST
 
@@ -21,7 +20,7 @@ NOSE, MOUTH = MEAN_FACE_MM[7:9].mean(0) / 2, MEAN_FACE_MM[9:11].mean(0) / 3
 
 
 @cache
-def shots():
+def gaze_frames():
     """Each photo, with the point between its eyes, its head's rotation and its target."""
     finder, camera, screen = FaceFinder(), Camera.load(CAMERA), Screen.load(SCREEN)
     found = []
@@ -40,7 +39,7 @@ def axes_toward(point, across):
 
 def normalised(aim, side=224, focal=960, distance=600):
     """Each face, its unit gaze and its head's rotation, after Zhang, Sugano and Bulling (2018)."""
-    for image, eyes, head, target in shots():
+    for image, eyes, head, target in gaze_frames():
         centre = eyes + head @ aim
         axes = axes_toward(centre, head[:, 0])
         virtual = np.array([[focal, 0, side / 2], [0, focal, side / 2], [0, 0, 1]])
@@ -90,7 +89,7 @@ def mpii(folder):
         (person / part).mkdir(parents=True)
     lens = {"cameraMatrix": Camera.load(CAMERA).matrix, "distCoeffs": np.zeros((1, 5))}
     savemat(person / "Calibration" / "Camera.mat", lens)
-    for number, (image, eyes, head, target) in enumerate(shots()):
+    for number, (image, eyes, head, target) in enumerate(gaze_frames()):
         cv2.imwrite(str(person / (name := f"day01/{number:04}.jpg")), image)
         pose = *cv2.Rodrigues(head)[0].ravel(), *eyes, *(eyes + head @ MOUTH), *target
         lines.append(" ".join([name, *["0"] * 14, *(f"{each:f}" for each in pose), "left"]))
@@ -135,7 +134,7 @@ def mpii_labels(folder):
 def gaze360(folder, side_mm=160):
     """A box, not turned. The gaze has x left, y up, and z from the camera to the eyes."""
     rows, camera = [], Camera.load(CAMERA)
-    for n, (image, eyes, head, target) in enumerate(shots()):
+    for n, (image, eyes, head, target) in enumerate(gaze_frames()):
         middle = camera.matrix @ (eyes + head @ (0, 36, 0))
         side = round(side_mm * camera.fx / middle[2])
         box = cv2.getRectSubPix(image, (side, side), middle[:2] / middle[2])

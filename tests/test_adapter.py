@@ -18,10 +18,10 @@ from alfa_sdk.adapter import (
     multiply_out,
     tuned,
 )
+from alfa_sdk.adapter.alfa import LiteralAlfa
 from alfa_sdk.adapter.factored import layers_of
-from alfa_sdk.adapter.literal import LiteralAlfa
 from alfa_sdk.adapter.methods import deployed_count
-from alfa_sdk.face.networks import GazeNet, Shape, convolutions
+from alfa_sdk.face.network import GazeNet, Shape, convolutions
 
 SMALL = AdapterConfig(heads=3, rank=2)
 LAYERS = {

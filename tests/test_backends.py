@@ -9,22 +9,23 @@ import pytest
 import torch
 
 from alfa_runtime import Profile
-from alfa_runtime.angles import error_deg
 from alfa_runtime.backends import BACKENDS, why_not_here
-from alfa_runtime.backends.driver import Stream, on_gpu
-from alfa_runtime.backends.network import first_outputs
-from alfa_runtime.ego.bundle import EgoBundle, moved
+from alfa_runtime.backends.cuda_driver import Stream, on_gpu
+from alfa_runtime.backends.runner import run_stream
+from alfa_runtime.ego.bundle import EgoBundle, earth_movers_distance
 from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
-from alfa_sdk.devices import Captured, Eager
-from alfa_sdk.ego.model import EgoModel, paced
+from alfa_runtime.geometry.angles import error_deg
+from alfa_sdk.ego.model import EgoModel
+from alfa_sdk.ego.weights import paced_runner
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.labelled import LABELLED, fit_labelled
-from alfa_sdk.face.model import answers
+from alfa_sdk.face.fit.person import LABELLED, fit_labelled
+from alfa_sdk.face.weights import predict
+from alfa_sdk.models.runners import CudaGraphRunner, TorchRunner
 
 TORCH = {
-    "torch cpu": (Eager, "cpu"),
-    "torch cuda": (Eager, "cuda"),
-    "torch graph": (Captured, "cuda"),
+    "torch cpu": (TorchRunner, "cpu"),
+    "torch cuda": (TorchRunner, "cuda"),
+    "torch graph": (CudaGraphRunner, "cuda"),
 }
 NO_CUDA = None if torch.cuda.is_available() else "this PyTorch sees no GPU"
 obstacle = cache(why_not_here)
@@ -67,8 +68,8 @@ def new_step(request, gpu_bundle, ego_model):
 
 
 def test_a_stream_gives_the_models_answers(new_step, toy, views):
-    expected = first_outputs(paced(toy.network).network, views)
-    assert moved(first_outputs(new_step(), views), expected).max() < 0.001
+    expected = run_stream(paced_runner(toy.network).network, views)
+    assert earth_movers_distance(run_stream(new_step(), views), expected).max() < 0.001
 
 
 def test_the_state_stays_until_it_is_advanced(new_step, views):
@@ -87,7 +88,7 @@ def test_the_state_stays_until_it_is_advanced(new_step, views):
 
 def test_a_state_goes_from_one_network_to_another(new_step, toy, views):
     first, second = new_step(), new_step()
-    first_outputs(first, views[:3])
+    run_stream(first, views[:3])
     assert not second.read("history").any()
     for name in toy.network.start():
         second.write(name, first.read(name))
@@ -123,8 +124,8 @@ def test_the_face_graph_switches_person_in_place(
     assert np.isfinite(bundle.landmarks()(np.zeros((112, 112, 3), np.uint8))[0]).all()
     for person in (profile, None):
         assert bundle.gaze(person) == (plain, precision)
-        expected = answers(personalizer.model.personalised(person), probes)
-        assert error_deg(first_outputs(plain, probes), expected).mean() < LIMITS_DEG[precision]
+        expected = predict(personalizer.model.personalised(person), probes)
+        assert error_deg(run_stream(plain, probes), expected).mean() < LIMITS_DEG[precision]
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
@@ -135,11 +136,13 @@ def test_the_ego_graph_switches_wearer_in_place(gpu_bundle, toy, wearer, views, 
     assert bundle.parity().passed
     assert bundle.step() is bundle.step(wearer)
     plain, personal = (
-        first_outputs(paced(toy.personalised(each)).network, views) for each in (None, wearer)
+        run_stream(paced_runner(toy.personalised(each)).network, views) for each in (None, wearer)
     )
-    apart = moved(first_outputs(bundle.paced(wearer).network, views), personal).mean()
+    apart = earth_movers_distance(
+        run_stream(bundle.paced_runner(wearer).network, views), personal
+    ).mean()
     assert apart < bundle.manifest.parity.limit
-    assert apart < moved(plain, personal).mean() / 3
+    assert apart < earth_movers_distance(plain, personal).mean() / 3
 
 
 def test_cuda_runs_a_bundle_that_was_made_for_the_cpu(bundle, profile):
@@ -151,12 +154,12 @@ def test_cuda_runs_a_bundle_that_was_made_for_the_cpu(bundle, profile):
 def test_a_fit_on_the_gpu_gives_a_profile_for_the_cpu(personalizer, profile):
     model = personalizer.model
     patches = sample_patches(model.config.normalisation)[1][:5]
-    start, settings = answers(model.network, patches), replace(LABELLED, method="alfa")
+    start, settings = predict(model.network, patches), replace(LABELLED, method="alfa")
     labels = 0.8 * start
     fit = fit_labelled(model, patches, labels, np.arange(5), start, settings=settings)
     fitted = model.personalised(Profile(model.person() | fit.mixings, model.hash, profile.report))
     assert fit.after_deg < fit.before_deg / 2
-    assert error_deg(answers(fitted, patches) + fit.offset, labels).mean() == pytest.approx(
+    assert error_deg(predict(fitted, patches) + fit.offset, labels).mean() == pytest.approx(
         fit.after_deg, abs=0.1
     )
 

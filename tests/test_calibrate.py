@@ -71,7 +71,9 @@ def test_a_monitors_size_is_believed_only_if_it_is_likely(monkeypatch, monitors,
     ("x", "y", "mm"), [(0.5, 0, (172, -8)), (0, 1, (0, 223)), (1, 0.5, (352, 107.5))]
 )
 def test_answers_make_a_screen(x, y, mm):
-    answers = screens.Answers(display=LAPTOP, diagonal_in=15.971, camera_x=x, camera_y=y, gap_mm=8)
+    answers = screens.ScreenForm(
+        display=LAPTOP, diagonal_in=15.971, camera_x=x, camera_y=y, gap_mm=8
+    )
     place = dict(camera_x_mm=mm[0], camera_y_mm=mm[1])
     assert answers.screen() == Screen.load(SCREEN).model_copy(update=place)
 
@@ -89,7 +91,9 @@ def test_answers_make_a_screen(x, y, mm):
 )
 def test_a_scaled_screen_has_its_true_pixels(display, pixels):
     display = screens.Display(**dict(zip(("width", "height", "scale"), display, strict=True)))
-    answers = screens.Answers(display=display, diagonal_in=15, camera_x=0.5, camera_y=0, gap_mm=8)
+    answers = screens.ScreenForm(
+        display=display, diagonal_in=15, camera_x=0.5, camera_y=0, gap_mm=8
+    )
     assert (answers.screen().width_px, answers.screen().height_px) == pixels
 
 
@@ -140,7 +144,7 @@ def test_a_failed_export_says_why(tmp_path):
 def session(personalizer, tmp_path):
     """Its bundle is never ready."""
     files = Files(tmp_path / "me.alfa", camera=CAMERA, screen=SCREEN)
-    with closing(Session(files, personalizer, lambda: None)) as session:
+    with closing(Session(files, personalizer.model, lambda: None)) as session:
         yield session
 
 
@@ -214,7 +218,7 @@ def test_frames_of_no_use_are_told_apart(session, face, wall, two_faces, hidden_
     sights = [session.take("fit", 0, 0, frame) for frame in (wall, two_faces, hidden_eyes, face)]
     assert sights == ["nobody", "several", "hidden", "face"]
     # No picture in the package has shut eyes.
-    monkeypatch.setattr("alfa_sdk.face.personalise.closures", lambda *_: np.array([0.9]))
+    monkeypatch.setattr("alfa_sdk.face.fit.person.closures", lambda *_: np.array([0.9]))
     assert session.take("fit", 0, 0, face) == "shut"
 
 
@@ -355,7 +359,7 @@ class User:
         photos = {
             n: base64.b64encode(cv2.imencode(".jpg", f)[1]).decode() for n, f in frames.items()
         }
-        self.page.evaluate(FOLLOW_THE_DOT, photos)
+        self.page.score_recordings(FOLLOW_THE_DOT, photos)
 
     def press(self, label):
         self.page.get_by_role("button", name=label).click()
@@ -386,7 +390,7 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         user.shoot("1-centimetres")
         user.press("40.6 cm (16 inches)")
         user.sees("5 dots", "2-ready")
-        page.evaluate("mishaps.push('wall', 'pair', 'escape')")
+        page.score_recordings("mishaps.push('wall', 'pair', 'escape')")
         user.press("Begin")
         user.sees("Paused", "3-paused")
         resumed = time.monotonic()
@@ -446,12 +450,12 @@ def test_a_dot_that_was_not_looked_at_is_offered_again(browser, server, session)
     with closing(User(browser, server.url, script=HURRY)) as user:
         user.follow_dots()
         user.press("Start in full screen")
-        user.page.evaluate("mishaps.push(...Array(4).fill('0.90,0.10'))")
+        user.page.score_recordings("mishaps.push(...Array(4).fill('0.90,0.10'))")
         user.press("Begin")
         user.sees("away from dot 1, at the centre.", "missed-fit")
         user.press("Show it again")
         user.sees("The fit was kept", "kept-again")
-        user.page.evaluate("mishaps.push(...Array(4).fill('0.40,0.55'), '0.90,0.90')")
+        user.page.score_recordings("mishaps.push(...Array(4).fill('0.40,0.55'), '0.90,0.90')")
         user.press("Begin")
         user.sees("away from dot 2, at the top left.", "missed-fresh")
         user.press("I did not look away")
@@ -476,11 +480,13 @@ def test_each_fault_says_what_to_do(browser, server, session, wall):
             expect(user.page.locator("#start")).to_be_disabled()
             user.press("Try the camera again")
         user.press("Start in full screen")
-        user.page.evaluate("mishaps.push(...Array(10).fill('wall'))")
+        user.page.score_recordings("mishaps.push(...Array(10).fill('wall'))")
         user.press("Begin")
         user.sees("No face found", "fault-nobody")
-        user.page.evaluate("document.querySelector('video').srcObject.getTracks()[0].stop()")
-        user.page.evaluate("mishaps.push(...Array(20).fill('0.10,0.10'))")
+        user.page.score_recordings(
+            "document.querySelector('video').srcObject.getTracks()[0].stop()"
+        )
+        user.page.score_recordings("mishaps.push(...Array(20).fill('0.10,0.10'))")
         user.press("Try again")
         user.sees("The fit was rolled back", "fault-rolled-back")
         assert "no fit has been kept" in ask(server.url, "/save", X_Attempt=session.attempt)[1]

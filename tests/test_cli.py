@@ -9,20 +9,13 @@ import pytest
 
 from alfa_runtime import Profile
 from alfa_runtime.sources import open_source, read_photo
-from alfa_sdk.data.renders import ASSETS
+from alfa_sdk.data.embedded import ASSETS
 from samples import CALIBRATION, GEOMETRY, TEST
 
 
 @pytest.fixture
 def photos(tmp_path):
     return shutil.copytree(CALIBRATION, tmp_path / "photos")
-
-
-def test_demo(alfa, tmp_path):
-    ran = alfa("demo", "--out", tmp_path)
-    before, after = (float(line.split()[3]) for line in ran.out.splitlines()[1:3])
-    assert after < before
-    assert read_photo(tmp_path / "demo.png").std() > 10
 
 
 def test_personalize_uses_labels_only_when_asked(alfa, tmp_path):

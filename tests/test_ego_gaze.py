@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from alfa_runtime import AlfaError, Camera, EgoGaze, FaceGaze
-from alfa_runtime.ego.pace import Paced
-from alfa_runtime.ego.view import View
+from alfa_runtime.ego.pace import PacedRunner
+from alfa_runtime.geometry.warp import View
 from alfa_runtime.sources import open_source
 from alfa_sdk.data.ego.simulation import simulated
-from alfa_sdk.devices import Eager
+from alfa_sdk.models.runners import TorchRunner
 
 
 @pytest.fixture
@@ -40,8 +40,8 @@ class Counter(torch.nn.Linear):
 
 def moves(times):
     """How often the state has moved on, as each frame finds it."""
-    paced = Paced(Eager(Counter(1, 1), {"count": np.zeros(1)}), ["count"], 1 / 3)
-    return [int(paced(np.zeros(1), time_s)[0][0]) for time_s in times]
+    paced_runner = PacedRunner(TorchRunner(Counter(1, 1), {"count": np.zeros(1)}), ["count"], 1 / 3)
+    return [int(paced_runner(np.zeros(1), time_s)[0][0]) for time_s in times]
 
 
 def test_the_state_moves_on_once_an_interval():

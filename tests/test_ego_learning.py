@@ -10,11 +10,13 @@ import torch
 
 from alfa_runtime import Profile
 from alfa_sdk import Personalizer
-from alfa_sdk.data.ego.discover import recordings_in
+from alfa_sdk.data.ego.readers import recordings_in
 from alfa_sdk.ego import fit
 from alfa_sdk.ego.config import configured
-from alfa_sdk.ego.model import EgoModel, new_network
-from alfa_sdk.ego.train import Recipe, train_ego
+from alfa_sdk.ego.model import EgoModel
+from alfa_sdk.ego.train import train_ego
+from alfa_sdk.ego.weights import new_network
+from alfa_sdk.training.settings import TrainingSettings
 
 HABIT = ("--habit", 0.06, 0.06)
 
@@ -79,7 +81,12 @@ def test_two_processes_train_one_model_on_both_their_batches(simulation, tmp_pat
     two = EgoModel.load(out)
     assert two.config.origin.startswith("2 steps of 4 clips from 11 recordings")
     recordings = [each for index, each in enumerate(recordings_in(data)) if index != 9]
-    one = train_ego(recordings, configured("toy"), Recipe(2, 2, 1e-4, 0), tmp_path / "one")
+    one = train_ego(
+        recordings,
+        configured("toy"),
+        TrainingSettings(steps=2, batch=2, learning_rate=1e-4),
+        tmp_path / "one",
+    )
     start = new_network(configured("toy")).queries
     moves = torch.stack([(each.queries - start).flatten() for each in (one, two.network)])
     assert 0.2 < np.corrcoef(moves.detach())[0, 1] < 0.97

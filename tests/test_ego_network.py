@@ -4,14 +4,14 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from alfa_export.products import Product, as_products
-from alfa_export.rounding import rounded_for
+from alfa_export.quantize.gptq import gptq_weights
+from alfa_export.quantize.products import Product, as_products
 from alfa_runtime import AlfaError, EgoGaze
 from alfa_sdk import Personalizer
 from alfa_sdk.ego.config import configured
-from alfa_sdk.ego.loss import clip_loss, label_maps, unroll
-from alfa_sdk.ego.model import new_network, paced, save_model
-from alfa_sdk.ego.windows import centre, marked, pixel_window, token_window
+from alfa_sdk.ego.network.loss import clip_loss, label_maps, unroll
+from alfa_sdk.ego.network.step import centre, marked, pixel_window, token_window
+from alfa_sdk.ego.weights import new_network, paced_runner, save_model
 
 PAPER = ("history_as=tokens", "template_source=pixels", "frame_in_queries=false")
 ABLATIONS = {
@@ -57,7 +57,7 @@ def test_the_paper_preset_has_the_papers_size():
 def test_streaming_equals_the_clip_and_the_future_changes_nothing(name, frames):
     network = lively(ABLATIONS[name])
     clip = unroll(network, frames)
-    stream = paced(network)
+    stream = paced_runner(network)
     streamed = np.stack([stream(frame.numpy(), None)[0] for frame in frames[1]])
     np.testing.assert_allclose(streamed, clip[1], rtol=2e-3)
 
@@ -138,7 +138,7 @@ def test_fitted_rounding_beats_plain_rounding_on_other_inputs():
     torch.manual_seed(0)
     layer, mixing = Product(torch.randn(16, 48), None), torch.randn(6, 48)
     seen, unseen = torch.randn(2, 200, 6) @ mixing + 0.1 * torch.randn(2, 200, 48)
-    tensors = rounded_for({"a": layer}, lambda: layer(seen))
+    tensors = gptq_weights({"a": layer}, lambda: layer(seen))
     scale, fitted = (torch.from_numpy(tensors[f"a.weight_{n}"]) for n in ("scale", "quantized"))
     ours, plain = (
         (unseen @ (whole * scale) - layer(unseen)).norm()

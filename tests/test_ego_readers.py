@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from alfa_runtime import AlfaError
-from alfa_runtime.ego.view import View
-from alfa_runtime.sinks import video_writer
+from alfa_runtime.geometry.warp import View
+from alfa_runtime.tools.sinks import video_writer
 from alfa_sdk.data.ego import clips as clips_module
 from alfa_sdk.data.ego.clips import Clips
-from alfa_sdk.data.ego.discover import recordings_in
+from alfa_sdk.data.ego.readers import recordings_in
+from alfa_sdk.data.ego.recording import Track
 from alfa_sdk.data.ego.simulation import write_simulation
 from alfa_sdk.data.ego.splits import read_split, usual_split
-from alfa_sdk.data.ego.track import Track
 
 VIEW = View(size_px=32)
 FRAMES = 48
@@ -134,9 +134,9 @@ FORMATS = [
 def test_a_format_is_recognised_and_read(make, tmp_path):
     make(tmp_path)
     (recording,) = recordings_in(tmp_path)
-    shots = list(recording.shots(VIEW))
-    assert len(shots) == FRAMES
-    for shot in shots:
+    gaze_frames = list(recording.gaze_frames(VIEW))
+    assert len(gaze_frames) == FRAMES
+    for shot in gaze_frames:
         assert shot.point == pytest.approx(gaze(shot.number / 24), abs=0.011)
         assert shot.fixation
     assert recordings_in(recording.video)[0].session == recording.session
@@ -165,7 +165,7 @@ def test_an_unclear_table_is_refused(tmp_path, text, cause):
     plain(tmp_path)
     write(tmp_path / "a.csv", text)
     with pytest.raises(AlfaError, match=cause):
-        next(recordings_in(tmp_path)[0].shots(VIEW))
+        next(recordings_in(tmp_path)[0].gaze_frames(VIEW))
 
 
 def test_missing_and_cut_off_gaze(tmp_path, caplog):
@@ -175,7 +175,7 @@ def test_missing_and_cut_off_gaze(tmp_path, caplog):
     tobii(tmp_path)
     (tmp_path / "gazedata.gz").write_bytes((tmp_path / "gazedata.gz").read_bytes()[:300])
     with pytest.raises(AlfaError, match=r"gazedata\.gz is cut off"):
-        next(recordings_in(tmp_path)[0].shots(VIEW))
+        next(recordings_in(tmp_path)[0].gaze_frames(VIEW))
     assert "b.mp4" in caplog.text
 
 

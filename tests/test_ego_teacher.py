@@ -6,13 +6,14 @@ import pytest
 import torch
 
 from alfa_sdk.data.ego.clips import Clips
-from alfa_sdk.data.ego.discover import recordings_in
-from alfa_sdk.data.renders import ASSETS
+from alfa_sdk.data.ego.readers import recordings_in
+from alfa_sdk.data.embedded import ASSETS
 from alfa_sdk.ego.config import configured
-from alfa_sdk.ego.loss import label_maps, with_lessons
-from alfa_sdk.ego.model import EgoModel, new_network
-from alfa_sdk.ego.teacher import _lesson
-from alfa_sdk.ego.windows import centre
+from alfa_sdk.ego.model import EgoModel
+from alfa_sdk.ego.network.loss import distillation_targets, label_maps
+from alfa_sdk.ego.network.step import centre
+from alfa_sdk.ego.train import _teacher_heatmaps
+from alfa_sdk.ego.weights import new_network
 
 
 def test_a_student_learns_what_only_its_teacher_knows(alfa, simulation, ego_model, tmp_path):
@@ -41,9 +42,9 @@ def test_a_lesson_stays_on_its_point_in_any_view(simulation, tmp_path, centre_cr
             (point,), _ = recording.track.at(np.array([time_s]))
             return label_maps(torch.tensor((point - corner) / extent)).numpy(), None
 
-    np.save(tmp_path / "lesson.npy", _lesson(Perfect(), view, student, recording))
+    np.save(tmp_path / "lesson.npy", _teacher_heatmaps(Perfect(), view, student, recording))
     clips = Clips([recording], student.view, student.interval_s, 8)
-    clips.lessons = {recording.video: tmp_path / "lesson.npy"}
+    clips.teacher_heatmaps = {recording.video: tmp_path / "lesson.npy"}
     _, points, maps = clips.batch(12, np.random.default_rng(0), augment=True)
     inner = (abs(points - 0.5) < 0.2).all(2)
     assert inner.sum() > 10
@@ -53,7 +54,7 @@ def test_a_lesson_stays_on_its_point_in_any_view(simulation, tmp_path, centre_cr
 def test_a_label_and_a_lesson_stand_in_for_each_other():
     points = torch.tensor([[0.2, 0.2], [0.2, 0.2], [torch.nan, torch.nan]])
     lesson = label_maps(torch.tensor([0.8, 0.6]))
-    mixed = with_lessons(points, torch.stack([9 * lesson, 0 * lesson, lesson]))
+    mixed = distillation_targets(points, torch.stack([9 * lesson, 0 * lesson, lesson]))
     expected = torch.tensor([[0.5, 0.4], [0.2, 0.2], [0.8, 0.6]])
     torch.testing.assert_close(centre(mixed, 64), expected, atol=1e-3, rtol=0)
     torch.testing.assert_close(mixed.sum((1, 2)), torch.ones(3))

@@ -8,18 +8,19 @@ import numpy as np
 import pytest
 import torch
 
-from alfa_export.casts import halve
-from alfa_export.folder import hashes
+from alfa_export.bundle import hashes
+from alfa_export.quantize.gpu import cast_to_fp16
 from alfa_runtime import AlfaError, EgoGaze, FaceGaze, backends
 from alfa_runtime.backends import why_not_here
-from alfa_runtime.backends.engines import ENGINES, builder_name, engine_for, tensorrt
-from alfa_runtime.backends.network import first_outputs
-from alfa_runtime.checksum import seal
-from alfa_runtime.ego.bundle import EgoBundle, moved
-from alfa_sdk.ego.export import half_layers
-from alfa_sdk.ego.model import EgoModel, paced
-from alfa_sdk.face import fit
-from alfa_sdk.face.unlabelled import UNLABELLED, symmetry_loss
+from alfa_runtime.backends.runner import run_stream
+from alfa_runtime.backends.tensorrt_runner import ENGINES, builder_name, engine_for, tensorrt
+from alfa_runtime.ego.bundle import EgoBundle, earth_movers_distance
+from alfa_runtime.formats.checksum import with_checksum
+from alfa_sdk.ego.export import fp16_layers
+from alfa_sdk.ego.model import EgoModel
+from alfa_sdk.ego.weights import paced_runner
+from alfa_sdk.face.fit.methods import gradient
+from alfa_sdk.face.fit.unlabelled import UNLABELLED, symmetry_loss
 from samples import TEST
 
 
@@ -154,7 +155,7 @@ def test_the_check_of_a_backend_notices_wrong_answers(copy):
     bundle, heatmaps = EgoBundle(copy), np.fromfile(copy / "heatmaps.bin", "<f4")
     np.roll(heatmaps, 3).tofile(copy / "heatmaps.bin")
     bundle.manifest.sha256.update(hashes({"heatmaps.bin": (copy / "heatmaps.bin").read_bytes()}))
-    (copy / "manifest.json").write_text(seal(bundle.manifest, {}))
+    (copy / "manifest.json").write_text(with_checksum(bundle.manifest, {}))
     with pytest.raises(AlfaError, match="from what it should"):
         bundle.require(EgoBundle(copy).parity(), bundle.manifest.gaze)
 
@@ -170,18 +171,21 @@ def test_a_switch_keeps_an_ego_streams_state(gpu_bundle, face):
 
 def test_the_step_that_is_timed_as_a_torch_graph_gives_the_models_answers(ego_model, copy):
     views, network = EgoBundle(copy).probes(), EgoModel.load(ego_model).network
-    expected = first_outputs(paced(network).network, views)
-    halve(network, half_layers(network))
+    expected = run_stream(paced_runner(network).network, views)
+    cast_to_fp16(network, fp16_layers(network))
     assert network.layers[0].up.weight.dtype == torch.float16
-    assert moved(first_outputs(paced(network).network, views), expected).max() < 0.003
+    assert (
+        earth_movers_distance(run_stream(paced_runner(network).network, views), expected).max()
+        < 0.003
+    )
 
 
-@pytest.mark.parametrize("loss", [fit.label_loss, symmetry_loss])
+@pytest.mark.parametrize("loss", [gradient.label_loss, symmetry_loss])
 def test_a_fitting_step_keeps_to_its_device(personalizer, monkeypatch, loss):
     """A tensor that was left on the CPU cannot meet one on the meta device."""
-    monkeypatch.setattr(fit, "best_device", lambda: torch.device("meta"))
+    monkeypatch.setattr(gradient, "best_device", lambda: torch.device("meta"))
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # That device has none.
-    network = fit.Fitter(personalizer.model, UNLABELLED).network
+    network = gradient.AdapterTuner(personalizer.model, UNLABELLED).network
     patches = torch.zeros(2, 96, 192, 3, dtype=torch.uint8, device="meta")
     loss(network, patches, torch.zeros(2, 2, device="meta")).backward()
     assert {each.grad.device.type for each in network.parameters() if each.requires_grad} == {

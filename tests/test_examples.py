@@ -15,10 +15,10 @@ import pytest
 from pythonosc.osc_message import OscMessage
 
 from alfa_runtime import Camera, EgoGaze, FaceGaze, Profile, Screen, frames_of
-from alfa_runtime.angles import error_deg
-from alfa_runtime.checksum import seal
-from alfa_runtime.ego.bundle import EgoBundle, moved
+from alfa_runtime.ego.bundle import EgoBundle, earth_movers_distance
 from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.formats.checksum import with_checksum
+from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk.data.ego.simulation import simulated
 from samples import CALIBRATION, CAMERA, GEOMETRY, ROOT, SCREEN
 
@@ -189,12 +189,12 @@ def test_osc_sends_a_face_in_unitys_axes(received, personal_bundle, video, photo
     nobody, *messages = received(personal_bundle, clip, *GEOMETRY)
     with FaceGaze(personal_bundle, camera=CAMERA, screen=SCREEN) as tracker:
         (face,) = [tracker(frame.image, frame.time_s) for frame in frames_of(clip)][1]
-    (x, y, z), (across, down, ahead) = face.origin / 1000, face.direction
+    (x, y, z), (across, down, prefetch) = face.origin / 1000, face.direction
     assert nobody == ("/alfa/tracked", [0])
     assert dict(messages) == {
         "/alfa/tracked": [1],
         "/alfa/blinking": [0],
-        "/alfa/ray": pytest.approx([x, -y, z, across, -down, ahead], abs=1e-5),
+        "/alfa/ray": pytest.approx([x, -y, z, across, -down, prefetch], abs=1e-5),
         "/alfa/point": pytest.approx([DOTS[0, 0], 1 - DOTS[0, 1]], abs=0.15),
     }
 
@@ -231,7 +231,7 @@ def cropping(bundle, folder):
     path = shutil.copytree(bundle, folder) / "manifest.json"
     manifest = EgoBundle(bundle).manifest
     view = manifest.view.model_copy(update={"centre_crop": True})
-    path.write_text(seal(manifest.model_copy(update={"view": view}), {}))
+    path.write_text(with_checksum(manifest.model_copy(update={"view": view}), {}))
     return folder
 
 
@@ -252,7 +252,7 @@ def test_javascript_streams_an_ego_bundle_as_python_does(
     with EgoGaze(bundle, backend="cpu") as stream:
         gazes = [stream(frame, number / fps) for number, frame in enumerate(frames)]
     heatmaps = np.stack([gaze.heatmap for gaze in gazes])
-    assert moved(answers["heatmap"].reshape(heatmaps.shape), heatmaps).max() < 0.005
+    assert earth_movers_distance(answers["heatmap"].reshape(heatmaps.shape), heatmaps).max() < 0.005
     for axis in "xy":
         assert answers[axis] == pytest.approx([getattr(gaze, axis) for gaze in gazes], abs=0.005)
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.profile import mixing_name
-from alfa_sdk.explain.inside import Attention, look_inside
-from alfa_sdk.explain.page import explanation
-from alfa_sdk.face.examples import rendered_patches
-from alfa_sdk.person import mixed_with
+from alfa_runtime.formats.profile import mixing_name
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_sdk.data.augment.examples import rendered_patches
+from alfa_sdk.models.weights import with_person
+from alfa_sdk.research.explain.activations import Attention, layer_activations
+from alfa_sdk.research.explain.page import explanation
 from samples import CALIBRATION, CAMERA, ROOT, SCREEN, TEST
 
 PHOTO, FORMATS = TEST / "03.jpg", ROOT / "tests" / "formats" / "1"
@@ -87,9 +87,9 @@ def test_a_fit_that_was_rolled_back_says_so(profile):
 @torch.no_grad()
 def test_the_update_is_what_merging_changes(personalizer, profile):
     network, patch = personalizer.model.network, rendered_patches(Normalisation(), range(1), None)
-    inside = look_inside(network, profile.tensors, patch[0])["conv1"]
+    inside = layer_activations(network, profile.tensors, patch[0])["conv1"]
     pixels = network.standardised(torch.from_numpy(patch))
-    change = mixed_with(network, profile.tensors).conv1(pixels) - network.conv1(pixels)
+    change = with_person(network, profile.tensors).conv1(pixels) - network.conv1(pixels)
     assert np.abs(profile.tensors[mixing_name("conv1")]).max() > 0
     np.testing.assert_allclose(inside.update, change[0].norm(dim=0), atol=1e-4)
     layer = network.conv1

@@ -8,12 +8,13 @@ import onnxruntime
 import pytest
 
 from alfa_runtime import AlfaError, FaceGaze
-from alfa_runtime.angles import error_deg
-from alfa_runtime.backends.network import first_outputs
+from alfa_runtime.backends.runner import run_stream
 from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
-from alfa_sdk.data.renders import ASSETS, Renders
-from alfa_sdk.face.examples import gaze_example
-from alfa_sdk.face.model import answers
+from alfa_runtime.geometry.angles import error_deg
+from alfa_sdk.data.augment.examples import gaze_example
+from alfa_sdk.data.embedded import ASSETS
+from alfa_sdk.data.portraits import Renders
+from alfa_sdk.face.weights import predict
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def test_the_default_is_int8_and_close_to_torch(bundle, personalizer):
     opened = FaceBundle(bundle)
     network, precision = opened.gaze()
     probes = opened.probes()
-    errors = error_deg(first_outputs(network, probes), answers(personalizer.model.network, probes))
+    errors = error_deg(run_stream(network, probes), predict(personalizer.model.network, probes))
     assert precision == "int8"
     assert errors.mean() < 0.5
     assert errors.mean() == pytest.approx(opened.manifest.parity.mean, abs=0.01)
@@ -41,25 +42,25 @@ def test_the_samples_that_int8_is_calibrated_on_are_faces(personalizer):
     renders, model = Renders([ASSETS / "portraits.safetensors"]), personalizer.model
     examples = (gaze_example(model.config.normalisation, renders[n], None) for n in range(48))
     patches, angles, _ = map(np.stack, zip(*examples, strict=True))
-    assert np.median(error_deg(answers(model.network, patches), angles)) < 7
+    assert np.median(error_deg(predict(model.network, patches), angles)) < 7
 
 
 def test_a_switch_is_as_right_as_an_export(bundle, personal_bundle, personalizer, profile):
     probes = FaceBundle(bundle).probes()
-    expected = answers(personalizer.model.personalised(profile), probes)
+    expected = predict(personalizer.model.personalised(profile), probes)
     switched, precision = FaceBundle(bundle).gaze(profile)
     assert precision == "int8"
-    assert error_deg(first_outputs(switched, probes), expected).mean() < 0.5
+    assert error_deg(run_stream(switched, probes), expected).mean() < 0.5
     exported, plain = (FaceBundle(each).gaze()[0] for each in (personal_bundle, bundle))
-    assert error_deg(first_outputs(exported, probes), expected).max() < 0.01
-    assert error_deg(first_outputs(plain, probes), expected).mean() > 1
+    assert error_deg(run_stream(exported, probes), expected).max() < 0.01
+    assert error_deg(run_stream(plain, probes), expected).mean() > 1
 
 
 def test_a_profile_replaces_the_exported_one(personal_bundle, personalizer, profile):
     opened = FaceBundle(personal_bundle)
     nobody = replace(profile, tensors=personalizer.model.person())
-    expected = answers(personalizer.model.network, opened.probes())
-    assert error_deg(first_outputs(opened.gaze(nobody)[0], opened.probes()), expected).max() < 0.01
+    expected = predict(personalizer.model.network, opened.probes())
+    assert error_deg(run_stream(opened.gaze(nobody)[0], opened.probes()), expected).max() < 0.01
 
 
 def test_a_profile_that_outgrows_int8_runs_in_fp32(bundle, profile, caplog):

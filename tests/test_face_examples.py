@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 import pytest
 
-from alfa_runtime.angles import to_angles, to_direction
-from alfa_runtime.face.pose import head_pose
-from alfa_sdk.data.renders import Renders
-from alfa_sdk.face.batches import Faces
-from alfa_sdk.face.covers import HIDDEN, covered
-from alfa_sdk.face.model import answers
-from alfa_sdk.face.pairs import random_pair
-from alfa_sdk.face.redirect import LidTravel, redirected
+from alfa_runtime.geometry.angles import to_angles, to_direction
+from alfa_runtime.geometry.head import head_pose
+from alfa_sdk.data.augment.covers import HIDDEN, covered
+from alfa_sdk.data.augment.redirect import LidTravel, redirect_gaze
+from alfa_sdk.data.portraits import Renders
+from alfa_sdk.face.train.batches import TrainingFaces
+from alfa_sdk.face.train.gaze import random_pair
+from alfa_sdk.face.weights import predict
 
 TRAVEL = LidTravel(upper=1, lower=0.5, corners=0.1)
 
@@ -33,7 +33,7 @@ def between_irises(face):
 def test_a_redirected_iris_moves_as_far_as_that_turn_of_the_eye(labelled_face, change_deg):
     face, rng = labelled_face, np.random.default_rng(0)
     wanted = to_direction(to_angles(face.direction) + np.radians(change_deg))
-    turned = redirected(face, wanted - face.direction, TRAVEL, rng)
+    turned = redirect_gaze(face, wanted - face.direction, TRAVEL, rng)
     np.testing.assert_allclose(turned.direction, wanted)
     pixels_a_mm = face.camera[0, 0] / head_pose(face.landmarks, face.lens).origin[2]
     moved_mm = (between_irises(turned) - between_irises(face)) / pixels_a_mm
@@ -42,7 +42,7 @@ def test_a_redirected_iris_moves_as_far_as_that_turn_of_the_eye(labelled_face, c
 
 def test_a_blink_hides_the_iris_and_leaves_the_rest_of_the_face(labelled_face):
     face = labelled_face
-    shut = redirected(face, np.zeros(3), TRAVEL, np.random.default_rng(0), closure=1)
+    shut = redirect_gaze(face, np.zeros(3), TRAVEL, np.random.default_rng(0), closure=1)
     assert shut.blinking
     assert len(irises_in(shut.image)) < 0.05 * len(irises_in(face.image))
     nose = int(face.landmarks[6, 1])
@@ -51,7 +51,7 @@ def test_a_blink_hides_the_iris_and_leaves_the_rest_of_the_face(labelled_face):
 
 def test_a_face_with_no_gaze_gets_none_by_being_redirected(labelled_face):
     face = replace(labelled_face, direction=np.full(3, np.nan))
-    turned = redirected(face, np.array([0.1, 0, 0]), TRAVEL, np.random.default_rng(0))
+    turned = redirect_gaze(face, np.array([0.1, 0, 0]), TRAVEL, np.random.default_rng(0))
     assert np.isnan(turned.direction).all()
 
 
@@ -73,10 +73,10 @@ def test_a_cover_is_called_hiding_only_if_it_hides_an_eye(face):
 
 def test_pairs_keep_their_labels_through_every_change(personalizer):
     model, rng = personalizer.model, np.random.default_rng(0)
-    faces = Faces(Renders.packaged(), Renders.packaged(), None)
+    faces = TrainingFaces(Renders.packaged(), Renders.packaged(), None)
     pairs = (random_pair(model.config.normalisation, faces, rng) for _ in range(30))
     patches, angles, _, _ = map(np.concatenate, zip(*pairs, strict=True))
     assert np.degrees(angles.std(0)).min() > 10
-    found = answers(model.network, patches)
+    found = predict(model.network, patches)
     for axis in range(2):
         assert np.corrcoef(found[:, axis], angles[:, axis])[0, 1] > 0.8

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from alfa_runtime import AlfaError, FaceGaze
-from alfa_runtime.angles import error_deg, to_direction
 from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.geometry.angles import error_deg, to_direction
 from alfa_sdk.data.faces.folder import labelled_photos
 from samples import CAMERA, GEOMETRY, SCREEN, TEST
 

@@ -12,17 +12,18 @@ from torch.utils.data import DataLoader
 
 import face_sets
 from alfa_runtime import AlfaError, Camera, Screen
-from alfa_runtime.angles import error_deg
-from alfa_runtime.face.normalise import Normalisation
+from alfa_runtime.geometry.angles import error_deg
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_sdk.data.embedded import ASSETS
 from alfa_sdk.data.faces import subjects_in
-from alfa_sdk.data.faces.discover import stored_in
-from alfa_sdk.data.faces.hdf5 import XGAZE
-from alfa_sdk.data.faces.stored import measured_view
-from alfa_sdk.data.renders import ASSETS
+from alfa_sdk.data.faces.readers import dataset_subjects
+from alfa_sdk.data.faces.readers.hdf5 import XGAZE
+from alfa_sdk.data.faces.subject import measured_view
 from alfa_sdk.demo import SAMPLE
-from alfa_sdk.face import pretrain
-from alfa_sdk.face.model import FaceModel, answers
-from alfa_sdk.face.published import FORMATS
+from alfa_sdk.face.importers import FORMATS
+from alfa_sdk.face.model import FaceModel
+from alfa_sdk.face.train import dataset as pretrain
+from alfa_sdk.face.weights import predict
 from samples import CAMERA, GEOMETRY, SCREEN, TEST
 
 BAND = Normalisation()
@@ -56,7 +57,7 @@ def read(data, view):
 def test_each_format_scores_as_the_photos_do(written, personalizer, writer):
     (patches, angles, heads), photos = read(written(writer), BAND), read(TEST, BAND)
     errors = [
-        error_deg(answers(personalizer.model.network, x), y).mean()
+        error_deg(predict(personalizer.model.network, x), y).mean()
         for x, y in ((patches, angles), photos[:2])
     ]
     assert errors[0] == pytest.approx(errors[1], abs=0.5)
@@ -88,7 +89,7 @@ def test_heads_that_a_data_set_does_not_give_are_unknown(written):
 @pytest.mark.parametrize("writer", [face_sets.xgaze, face_sets.eyediap, face_sets.gaze360])
 def test_the_measured_view_cuts_photos_as_the_data_set_did(written, writer):
     """So a model that is trained on the data set sees the same in a stream."""
-    view = measured_view(stored_in(written(writer), "test"), 224)
+    view = measured_view(dataset_subjects(written(writer), "test"), 224)
     (stored, labels, _), (streamed, angles, _) = read(written(writer), view), read(TEST, view)
     assert np.abs(stored.astype(int) - streamed).mean() < 6
     assert error_deg(labels, angles).max() < 1
@@ -165,7 +166,9 @@ def test_training_on_a_data_set_holds_people_out(alfa, tmp_path, monkeypatch):
     config = FaceModel.load(out).config
     assert "6 steps of 4 from 12 faces of 1 people (ann to ann)" in config.origin
     assert not config.shape.lids
-    assert config.normalisation == measured_view(stored_in(data / "train" / "ann.h5", "train"), 224)
+    assert config.normalisation == measured_view(
+        dataset_subjects(data / "train" / "ann.h5", "train"), 224
+    )
     scored = json.loads(alfa("eval", out, data / "train" / "bob.h5", "--json").out)
     assert f"{scored['error_deg']:.2f} deg" in ran.out
 

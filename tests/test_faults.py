@@ -14,13 +14,13 @@ import numpy as np
 import onnx
 import pytest
 
-from alfa_export.folder import hashes, write_bundle
+from alfa_export.bundle import hashes, write_bundle
 from alfa_runtime import AlfaError, EgoGaze, FaceGaze, Profile
-from alfa_runtime.backends.engines import ENGINES
+from alfa_runtime.backends.tensorrt_runner import ENGINES
+from alfa_runtime.common.atomic import write_file
 from alfa_runtime.ego.bundle import EgoBundle
-from alfa_runtime.files import write_file
 from alfa_sdk.ego.export import _frames
-from alfa_sdk.models import load_model
+from alfa_sdk.kinds import load_model
 from samples import ROOT
 
 TINY = ROOT / "tests" / "formats" / "1"
@@ -48,10 +48,10 @@ def kill_a_save(path, setup):
     """`setup` puts `die` somewhere on the way of a save over `path`."""
     program = f"""
 import os, pathlib, signal, sys
-from alfa_runtime import disk, files
+from alfa_runtime.common import atomic
 def die(*_): os.kill(os.getpid(), signal.SIGKILL)
 {setup}
-with files.staged(sys.argv[1]) as draft:
+with atomic.atomic_path(sys.argv[1]) as draft:
     draft.mkdir() if os.path.isdir(sys.argv[1]) else draft.write_text("new")
 """
     assert subprocess.run([sys.executable, "-c", program, path]).returncode == -signal.SIGKILL
@@ -85,7 +85,7 @@ def test_a_kill_between_two_renames_loses_nothing(copy):
     (copy / "notes.txt").write_text("mine")
     kill_a_save(
         copy,
-        "disk._exchange = lambda *_: False\n"
+        "atomic._exchange = lambda *_: False\n"
         "pathlib.Path.rename = lambda *paths: (os.rename(*paths), die())",
     )
     with pytest.raises(AlfaError, match=r"last bundle is in .*bundle\.alfa-old"):
@@ -101,7 +101,7 @@ def test_a_kill_between_two_renames_loses_nothing(copy):
 def test_a_run_that_is_killed_leaves_no_part_of_a_face(video, face, tmp_path, end):
     program = f"""
 import runpy, signal
-from alfa_runtime.face.rows import FaceRows
+from alfa_runtime.face.output import FaceRows
 rows = FaceRows.rows
 def rows_until_the_fifth(self, frame):
     if frame.time_s > 0.15:
@@ -153,7 +153,7 @@ def test_an_export_does_not_take_the_name_of_a_users_file(copy):
 @pytest.mark.parametrize("can_exchange", [True, False])
 def test_a_bundle_is_replaced_whole(copy, monkeypatch, can_exchange):
     if not can_exchange:
-        monkeypatch.setattr("alfa_runtime.disk._exchange", lambda *_: False)
+        monkeypatch.setattr("alfa_runtime.common.atomic._exchange", lambda *_: False)
     export_again(copy, {"person.bin": b"new"})
     assert EgoBundle(copy).read("person.bin") == b"new"
     assert list(copy.parent.iterdir()) == [copy]

@@ -1,8 +1,8 @@
 import pytest
 
 from alfa_runtime import AlfaError
-from alfa_runtime.files import staged, write_file
-from alfa_runtime.sinks import table
+from alfa_runtime.common.atomic import atomic_path, write_file
+from alfa_runtime.tools.sinks import table
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -10,7 +10,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     write_file(path, b"old")
 
     def fail():
-        with staged(path) as draft:
+        with atomic_path(path) as draft:
             draft.write_bytes(b"ne")
             raise OSError("the disk is full")
 

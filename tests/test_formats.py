@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from alfa_runtime import AlfaError, EgoGaze, FaceGaze, Profile
-from alfa_runtime.angles import error_deg
 from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.sources import photos_in, read_photo
-from alfa_sdk.ego.model import paced
-from alfa_sdk.face.model import answers
-from alfa_sdk.models import load_model
+from alfa_sdk.ego.weights import paced_runner
+from alfa_sdk.face.weights import predict
+from alfa_sdk.kinds import load_model
 from samples import CAMERA, TEST
 
 VERSIONS = sorted((Path(__file__).parent / "formats").iterdir())
@@ -32,13 +32,13 @@ def test_a_face_model_and_its_profile(folder):
         Profile.load(folder / "face.alfa")
     )
     expected = np.loadtxt(folder / "face.txt")
-    np.testing.assert_allclose(answers(network, picture(96, 192)[None])[0], expected, atol=1e-4)
+    np.testing.assert_allclose(predict(network, picture(96, 192)[None])[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 def test_an_ego_model_its_profile_and_its_bundle(folder):
     profile, frame = Profile.load(folder / "ego.alfa"), picture(16, 16)
-    eager = paced(load_model(folder / "ego.safetensors").personalised(profile))
+    eager = paced_runner(load_model(folder / "ego.safetensors").personalised(profile))
     exported = EgoGaze(folder / "ego-bundle")
     exported.use_profile(profile)
     for expected in np.loadtxt(folder / "ego.txt"):
@@ -51,7 +51,7 @@ def test_an_ego_model_its_profile_and_its_bundle(folder):
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 def test_a_face_bundle_answers_as_its_model_for_either_person(folder):
     bundle, patch = FaceBundle(folder / "face-bundle"), picture(96, 192)
-    plain = answers(load_model(folder / "face.safetensors").network, patch[None])[0]
+    plain = predict(load_model(folder / "face.safetensors").network, patch[None])[0]
     personal = np.loadtxt(folder / "face.txt")
     assert abs(plain - personal).max() > 0.02
     for profile, expected in (None, plain), (Profile.load(folder / "face.alfa"), personal):

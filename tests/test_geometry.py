@@ -3,11 +3,10 @@ import numpy as np
 import pytest
 
 from alfa_runtime import AlfaError, Camera, Screen
-from alfa_runtime.angles import error_deg, to_angles, to_direction, unit
-from alfa_runtime.face.landmarks import CROP_PX, MEAN_FACE_MM, Crop, moved
-from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.face.pose import head_pose
-from alfa_sdk.face.jitter import jittered
+from alfa_runtime.geometry.angles import error_deg, to_angles, to_direction, unit
+from alfa_runtime.geometry.head import CROP_PX, MEAN_FACE_MM, Crop, head_pose, transform_points
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_sdk.data.augment.degrade import jitter
 
 PINHOLE = Camera(fx=700, fy=700, cx=330, cy=235, width=640, height=480)
 BARREL = PINHOLE.model_copy(update={"distortion": (-0.25, 0.08, 0.002, -0.001, 0)})
@@ -94,8 +93,8 @@ def test_the_patch_has_the_eyes_level_and_in_their_place(camera, seed):
 
 
 def test_a_crop_turns_the_eyes_level():
-    landmarks = moved(MEAN_FACE_MM[:, :2], cv2.getRotationMatrix2D((90, 300), 25, 1.7))
-    inside = moved(landmarks, np.linalg.inv(Crop.around(landmarks).to_frame))
+    landmarks = transform_points(MEAN_FACE_MM[:, :2], cv2.getRotationMatrix2D((90, 300), 25, 1.7))
+    inside = transform_points(landmarks, np.linalg.inv(Crop.around(landmarks).to_frame))
     assert inside[0, 1] == pytest.approx(inside[3, 1])
     np.testing.assert_allclose(inside.mean(0), (CROP_PX - 1) / 2)
 
@@ -104,7 +103,7 @@ def test_jitter_turns_the_label_with_the_picture():
     patch = np.zeros((96, 192, 3), np.uint8)
     patch[46:51, 20:25, 1] = patch[46:51, 168:173, 2] = 255
     leftward = np.array([[0, 0.5]] * 8)
-    images, angles = jittered(np.stack([patch] * 8), leftward, np.random.default_rng(0))
+    images, angles = jitter(np.stack([patch] * 8), leftward, np.random.default_rng(0))
     for image, direction in zip(images, to_direction(angles), strict=True):
         left, right = (np.argwhere(image[..., channel] > 100).mean(0) for channel in (1, 2))
         down, across = left - right

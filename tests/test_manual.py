@@ -16,7 +16,7 @@ import typer.main
 
 from alfa_runtime import Camera, Screen
 from alfa_sdk.cli import app
-from alfa_sdk.data.targets import read_targets
+from alfa_sdk.data.photos import read_targets
 from samples import CALIBRATION, CAMERA, ROOT, SCREEN, TEST
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -3,27 +3,75 @@
 import ast
 import csv
 import os
+import re
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
+from functools import cache
+from graphlib import TopologicalSorter
+from pathlib import Path
 
 import pytest
 
-from alfa_sdk.data.renders import ASSETS
+import alfa_runtime
+import alfa_sdk
+from alfa_runtime.sources.photos import read_photo
+from alfa_sdk.data.embedded import ASSETS
+from alfa_sdk.data.portraits import shard_path
 from samples import GEOMETRY, ROOT, TEST
 
+LAYERS = {
+    "alfa_runtime": [
+        "common", "geometry", "backends", "formats", "sources", "face ego", "__init__ kinds",
+        "tools", "cli", "__main__",
+    ],
+    "alfa_sdk": [
+        "adapter data", "training", "models", "face ego", "kinds calibrate research",
+        "personalizer", "__init__ demo", "cli", "__main__",
+    ],
+}  # fmt: skip
+"""From the bottom up. Each part imports only those of an earlier layer."""
 DEVICE = ROOT / ".venv-runtime" / "bin" / "python"
 
 
-def imported_by(folder):
-    names = set()
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
+def modules():
+    """The source of every module, by its dotted name. A package's own is `<name>.__init__`."""
+    return {
+        ".".join((name, *path.relative_to(ROOT / folder).with_suffix("").parts)): path.read_text(
+            "utf-8"
+        )
+        for name, folder in project(".")["tool"]["setuptools"]["package-dir"].items()
+        for path in (ROOT / folder).rglob("*.py")
+    }
+
+
+@cache
+def imports():
+    """Each (importer, imported) pair, those inside functions and for types included."""
+    known, pairs = modules(), set()
+    for importer, source in known.items():
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
+                pairs |= {(importer, alias.name) for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
-                names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+                for name in (f"{node.module}.{alias.name}" for alias in node.names):
+                    ours = name, f"{name}.__init__", node.module, f"{node.module}.__init__"
+                    pairs.add((importer, next((each for each in ours if each in known), name)))
+    return pairs
+
+
+def imported_by(package):
+    return {target.partition(".")[0] for source, target in imports() if source.startswith(package)}
+
+
+def siblings():
+    """Each import of ours, as the folder in which its two ends part, and their names there."""
+    for source, target in imports():
+        ends = source.split("."), target.split(".")
+        if ends[0][0] == ends[1][0] and source != target:
+            depth = next(n for n, (a, b) in enumerate(zip(*ends, strict=False)) if a != b)
+            yield ".".join(ends[0][:depth]), ends[0][depth], ends[1][depth]
 
 
 def project(folder):
@@ -31,12 +79,90 @@ def project(folder):
 
 
 def test_imports_point_one_way():
-    runtime, export = imported_by("runtime/alfa_runtime"), imported_by("export/alfa_export")
+    runtime, export = imported_by("alfa_runtime"), imported_by("alfa_export")
     assert "onnxruntime" in runtime
     assert not runtime & {"alfa_sdk", "alfa_export", "torch", "onnx"}
     assert "alfa_runtime" in export
     assert "alfa_sdk" not in export
-    assert not imported_by("alfa_sdk/adapter") & {"alfa_runtime", "alfa_export"}
+    assert not imported_by("alfa_sdk.adapter") & {"alfa_runtime", "alfa_export"}
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_each_part_imports_only_those_below_it(package):
+    level = {part: n for n, layer in enumerate(LAYERS[package]) for part in layer.split()}
+    pairs = {(source, target) for folder, source, target in siblings() if folder == package}
+    assert {part for pair in pairs for part in pair} == set(level)
+    assert [pair for pair in pairs if level[pair[0]] <= level[pair[1]]] == []
+
+
+def test_no_folder_holds_a_cycle():
+    folders = defaultdict(TopologicalSorter)
+    for folder, source, target in siblings():
+        folders[folder].add(source, target)
+    assert {"alfa_export", "alfa_sdk.face", "alfa_sdk.data.ego"} < set(folders)
+    for graph in folders.values():
+        graph.prepare()
+
+
+def test_the_exporter_knows_neither_model():
+    for name, source in modules().items():
+        if name.startswith("alfa_export"):
+            assert not re.search(r"\b(face|ego)\b|Face|Ego", source), name
+
+
+def test_only_kinds_knows_both_models():
+    """The runtime's `__init__` exports both, and the commands name each one's own options."""
+    sides = defaultdict(set)
+    for source, target in imports():
+        sides[source] |= {*re.findall(r"^alfa_\w+\.(face|ego)\.", target)}
+    both = {name for name, each in sides.items() if len(each) == 2 and ".cli." not in name}
+    assert both == {"alfa_runtime.__init__", "alfa_runtime.kinds", "alfa_sdk.kinds"}
+    tests = r"isinstance\([^)]*(Face|Ego)|[=!]= \"(face|ego)\""
+    assert [n for n, s in modules().items() if re.search(tests, s) and "calibrate" not in n] == []
+
+
+def test_version(alfa):
+    assert alfa("--version").out == f"alfa {alfa_sdk.__version__}\n"
+    assert f"## {alfa_runtime.__version__}" in (ROOT / "CHANGELOG.md").read_text("utf-8")
+
+
+def test_the_shell_completes_commands_and_options(monkeypatch):
+    monkeypatch.setenv("_ALFA_COMPLETE", "complete_bash")
+    for words, expected in ("alfa pers", "personalize"), ("alfa export --prof", "--profile"):
+        monkeypatch.setenv("COMP_WORDS", words)
+        monkeypatch.setenv("COMP_CWORD", str(words.count(" ")))
+        script = Path(sys.executable).with_name("alfa")
+        assert subprocess.check_output(script, text=True).split() == [expected]
+
+
+def test_the_demo_needs_no_extra(tmp_path):
+    extras = "peft transformers scipy h5py matplotlib huggingface_hub pynvml anny moderngl"
+    program = f"import sys; sys.modules |= dict.fromkeys({extras.split()}); "
+    program += "from alfa_sdk.cli import main; main()"
+    ran = subprocess.run(
+        [sys.executable, "-c", program, "demo", "--out", tmp_path], text=True, capture_output=True
+    )
+    before, after = (float(line.split()[3]) for line in ran.stdout.splitlines()[1:3])
+    assert after < before
+    assert read_photo(tmp_path / "demo.png").std() > 10
+
+
+@pytest.mark.parametrize(
+    ("package", "command"),
+    [
+        ("peft", ["compare", TEST]),
+        ("h5py", ["eval", "embedded", "person.h5"]),
+        ("matplotlib", ["bench", "bundle", "--plot", "plot.png"]),
+        ("huggingface_hub", ["train", "landmarks", ".", "--out", "out.onnx"]),
+    ],
+)
+def test_a_missing_extra_says_how_to_get_it(alfa, tmp_path, monkeypatch, package, command):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, package, None)
+    (tmp_path / "person.h5").touch()
+    for name in "ab":
+        shard_path(tmp_path, name).symlink_to(ASSETS / "portraits.safetensors")
+    assert alfa(*command).refused(f"pip install {package.replace('_', '-')}")
 
 
 def test_help_imports_no_torch():
@@ -57,19 +183,9 @@ def test_onnx_runtime_reports_nothing(bundle, tmp_path):
 
 def test_the_full_package_holds_the_runtime():
     full, runtime = project(".")["project"], project("runtime")["project"]
-    assert full["version"] == runtime["version"]
-    needed = runtime["dependencies"] + runtime["optional-dependencies"]["cpu"]
+    extras = runtime["optional-dependencies"]
+    needed = runtime["dependencies"] + extras["cli"] + extras["video"] + extras["cpu"][1:]
     assert set(needed) < set(full["dependencies"])
-
-
-def test_every_package_is_listed_for_the_wheel():
-    setup = project(".")["tool"]["setuptools"]
-    found = {
-        ".".join((name, *path.parent.relative_to(ROOT / folder).parts))
-        for name, folder in setup["package-dir"].items()
-        for path in (ROOT / folder).rglob("__init__.py")
-    }
-    assert found == set(setup["packages"])
 
 
 def test_the_embedded_model_is_small():

@@ -8,19 +8,19 @@ import pytest
 import torch
 
 from alfa_runtime import AlfaError, Camera, Profile, Screen
-from alfa_runtime.face.normalise import Normalisation, Patch
+from alfa_runtime.geometry.normalise import Normalisation, Patch
 from alfa_runtime.sources import photos_in, read_photo
 from alfa_sdk import Cancelled
+from alfa_sdk.data.augment.examples import rendered_patches
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.data.targets import read_targets
-from alfa_sdk.face import personalise as module
-from alfa_sdk.face.evaluate import model_rays, score
-from alfa_sdk.face.examples import rendered_patches
-from alfa_sdk.face.model import answers
-from alfa_sdk.face.onscreen import likely_offset
-from alfa_sdk.face.ridge import Ridge, _photos_to_view
-from alfa_sdk.face.strays import strays
-from alfa_sdk.face.unlabelled import unlabelled_objection
+from alfa_sdk.data.photos import read_targets
+from alfa_sdk.face.evaluate import score
+from alfa_sdk.face.fit import person as module
+from alfa_sdk.face.fit.methods.ridge import Ridge, _photos_to_view
+from alfa_sdk.face.fit.outliers import find_outliers
+from alfa_sdk.face.fit.unlabelled import likely_offset, unlabelled_rejection
+from alfa_sdk.face.model import model_rays
+from alfa_sdk.face.weights import predict
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
 
 PATHS = photos_in(CALIBRATION)
@@ -61,7 +61,7 @@ def test_of_very_many_photos_a_fit_views_every_dot_or_a_spread_of_them():
 def test_a_dot_that_is_left_out_has_the_error_of_a_fit_without_it(personalizer):
     """The closed form against the regression itself, solved again for each dot."""
     network, patches = personalizer.model.network, rendered_patches(Normalisation(), range(4), None)
-    ridge = Ridge(network, patches, 0.7 * answers(network, patches), np.arange(4))
+    ridge = Ridge(network, patches, 0.7 * predict(network, patches), np.arange(4))
     prior, errors = np.linalg.inv(ridge._inverse), []
     misses = (ridge._misses - np.median(ridge._misses, 0)).ravel()
     for dot in range(4):
@@ -104,8 +104,10 @@ def test_many_looks_at_one_point_move_a_good_model_nowhere(point):
     """The last is the camera, which is just off the screen."""
     screen, patch = Screen.load(SCREEN), Patch(None, np.eye(3), np.array([0, 0, 500.0]), None)
     gaze = patch.angles_of(screen.to_camera(np.array(point)) - patch.origin)
-    answers = gaze + np.random.default_rng(0).normal(0, 0.01, (20, 2))
-    assert np.degrees(abs(likely_offset([patch] * 20, answers, screen, np.zeros(2)))).max() < 0.6
+    predictions = gaze + np.random.default_rng(0).normal(0, 0.01, (20, 2))
+    assert (
+        np.degrees(abs(likely_offset([patch] * 20, predictions, screen, np.zeros(2)))).max() < 0.6
+    )
 
 
 def test_the_report_expects_about_the_error_on_other_dots(personalizer, profile):
@@ -123,11 +125,19 @@ def test_a_wrong_dot_is_left_out(personalizer, profile):
 def test_strays():
     rng, dots = np.random.default_rng(0), np.repeat(np.arange(10), 3)
     labels = rng.uniform(-0.3, 0.3, (10, 2))[dots]
-    answers = 1.3 * labels + 0.2 + rng.normal(0, 0.02, labels.shape)
-    assert not strays(dots, answers, labels).any()
-    answers[[4, 9, 10, 11]] += 0.3
-    answers[27:] -= 0.4
-    assert np.flatnonzero(strays(dots, answers, labels)).tolist() == [4, 9, 10, 11, 27, 28, 29]
+    predictions = 1.3 * labels + 0.2 + rng.normal(0, 0.02, labels.shape)
+    assert not find_outliers(dots, predictions, labels).any()
+    predictions[[4, 9, 10, 11]] += 0.3
+    predictions[27:] -= 0.4
+    assert np.flatnonzero(find_outliers(dots, predictions, labels)).tolist() == [
+        4,
+        9,
+        10,
+        11,
+        27,
+        28,
+        29,
+    ]
 
 
 def test_a_harmful_fit_is_rolled_back(personalizer, monkeypatch):
@@ -145,8 +155,8 @@ def test_a_harmful_fit_is_rolled_back(personalizer, monkeypatch):
 )
 def test_the_guard(gain, shift, after, cause):
     anchors = np.radians([(10, 10), (-10, 10), (0, 0), (10, -10), (-10, -10)])
-    objection = unlabelled_objection(anchors, gain * anchors + shift, 2, after)
-    assert objection is None if cause is None else cause in objection
+    rejection = unlabelled_rejection(anchors, gain * anchors + shift, 2, after)
+    assert rejection is None if cause is None else cause in rejection
 
 
 def test_every_way_to_give_photos_fits_alike(personalizer, brief):

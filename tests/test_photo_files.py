@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from alfa_runtime import AlfaError, FaceGaze, frames_of
-from alfa_runtime.angles import error_deg
-from alfa_runtime.frames import as_bgr
+from alfa_runtime.common.arrays import as_bgr
+from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.sources import read_photo
 from samples import ROOT
 

@@ -9,15 +9,18 @@ from safetensors.torch import save_file
 from torch.nn import functional
 
 from alfa_runtime import Camera, FaceGaze
-from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.pose import head_pose
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.geometry.head import head_pose
 from alfa_sdk import Personalizer
 from alfa_sdk.adapter import multiply_out
-from alfa_sdk.data.renders import ASSETS, shard_path
-from alfa_sdk.face import compress, published
-from alfa_sdk.face.examples import rendered_patches
-from alfa_sdk.face.model import FaceModel, answers, read_model
-from alfa_sdk.face.networks import GazeNet, Shape
+from alfa_sdk.data.augment.examples import rendered_patches
+from alfa_sdk.data.embedded import ASSETS
+from alfa_sdk.data.portraits import shard_path
+from alfa_sdk.face import importers
+from alfa_sdk.face.model import FaceModel
+from alfa_sdk.face.network import GazeNet, Shape
+from alfa_sdk.face.train import compress
+from alfa_sdk.face.weights import predict, read_model
 from samples import CALIBRATION, CAMERA, GEOMETRY, TEST
 
 HEADS = {
@@ -101,19 +104,19 @@ def test_an_import_gives_its_owners_answers(alfa, tmp_path, name, bottleneck):
     sizes = {"l2cs": (448, 448), "mobilegaze": (620, 448)}
     assert patches.shape[1:3] == sizes.get(name, (224, 224))
     expected = their_answers(name, weights, patches)
-    np.testing.assert_allclose(answers(model.network, patches), expected, atol=1e-3)
+    np.testing.assert_allclose(predict(model.network, patches), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(
     ("name", "eye_row"), [("ptgaze", 91), ("eth-xgaze", 81), ("l2cs", 192), ("mobilegaze", 267)]
 )
 def test_each_sees_the_face_where_it_was_trained_to(face, name, eye_row):
-    view, camera = published.FORMATS[name].view, Camera.load(CAMERA)
-    (sighting,) = FaceFinder()(face)
+    view, camera = importers.FORMATS[name].view, Camera.load(CAMERA)
+    (detection,) = FaceFinder()(face)
     marked = np.zeros_like(face)
-    x, y = sighting.landmarks[:4].mean(0).round().astype(int)
+    x, y = detection.landmarks[:4].mean(0).round().astype(int)
     marked[y - 1 : y + 2, x - 1 : x + 2] = 255
-    patch = view.patch(marked, camera, head_pose(sighting.landmarks, camera)).image
+    patch = view.patch(marked, camera, head_pose(detection.landmarks, camera)).image
     row, column = np.argwhere(patch[..., 0] > 128).mean(0)
     assert (row, column) == pytest.approx((eye_row, view.width / 2), abs=0.025 * view.width)
 
@@ -122,8 +125,8 @@ def test_heads_with_each_others_names_are_told_apart(personalizer):
     network, view = personalizer.model.network, personalizer.model.config.normalisation
     swapped = torch.nn.Sequential(network, torch.nn.Linear(2, 2, bias=False))
     swapped[1].weight.data = torch.tensor([[0.0, 1], [1, 0]])
-    assert published.heads_are_swapped(swapped, view)
-    assert not published.heads_are_swapped(network, view)
+    assert importers.heads_are_swapped(swapped, view)
+    assert not importers.heads_are_swapped(network, view)
 
 
 @pytest.mark.parametrize("target", ["onnx", "tensorrt"])

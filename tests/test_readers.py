@@ -5,9 +5,9 @@ import json
 import pytest
 
 from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Screen
+from alfa_sdk.data.photos import read_targets
 from alfa_sdk.data.table import read_table
-from alfa_sdk.data.targets import read_targets
-from alfa_sdk.models import load_model
+from alfa_sdk.kinds import load_model
 from samples import CAMERA, SCREEN
 
 

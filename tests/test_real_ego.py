@@ -8,10 +8,11 @@ import pytest
 import torch
 
 from alfa_runtime import EgoGaze
-from alfa_runtime.ego.view import View
-from alfa_runtime.sinks import video_writer
-from alfa_sdk.data.ego.discover import recordings_in
-from alfa_sdk.ego.model import EgoModel, paced
+from alfa_runtime.geometry.warp import View
+from alfa_runtime.tools.sinks import video_writer
+from alfa_sdk.data.ego.readers import recordings_in
+from alfa_sdk.ego.model import EgoModel
+from alfa_sdk.ego.weights import paced_runner
 from samples import REAL
 
 pytestmark = pytest.mark.skipif(not REAL.exists(), reason="the real recordings are not here")
@@ -24,7 +25,7 @@ def test_an_import_gives_the_releases_logits_in_torch_and_in_the_bundle(alfa, tm
     assert alfa("import", CHECKPOINT, "--out", model).status == 0
     assert alfa("export", model, "--out", bundle, "--precision", "fp32").status == 0
     expected = np.load(CHECKPOINT.with_name("expected.npz"))
-    eager, exported = paced(EgoModel.load(model).network), EgoGaze(bundle, color="rgb")
+    eager, exported = paced_runner(EgoModel.load(model).network), EgoGaze(bundle, color="rgb")
     for frame, logits in zip(expected["frames_rgb"], expected["logits"], strict=True):
         eager(frame[..., ::-1].copy(), None)
         exported(frame)
@@ -63,9 +64,9 @@ def test_either_naming_of_the_encoder_imports_alike_and_variants_are_refused(alf
 def test_glasses(folder, number, point):
     pytest.importorskip("pupil_labs.neon_recording")
     (recording,) = recordings_in(REAL / "ego" / folder)
-    shots = list(recording.shots(View(size_px=32)))
-    assert shots[number].point == pytest.approx(point, abs=0.01)
-    assert np.mean([shot.fixation for shot in shots]) > 0.5
+    gaze_frames = list(recording.gaze_frames(View(size_px=32)))
+    assert gaze_frames[number].point == pytest.approx(point, abs=0.01)
+    assert np.mean([shot.fixation for shot in gaze_frames]) > 0.5
 
 
 @pytest.mark.parametrize("layout", ["3.1", "3.4"])

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from alfa_runtime import FaceGaze, Screen
-from alfa_runtime.angles import error_deg, to_angles
+from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_runtime.sources import open_source
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.data.photos import gather
+from alfa_sdk.data.photos import collect_photos
 from alfa_sdk.face.evaluate import bundle_rays, score
 from samples import REAL
 
@@ -64,6 +64,6 @@ def test_no_mouth_in_the_group_is_taken_for_a_face(bundle):
 
 def test_people_who_look_into_the_lens_with_no_fit(bundle):
     folder = REAL / "dev" / "portraits"
-    rays = bundle_rays(FaceGaze(bundle, camera=folder / "camera.json"), gather(folder))
+    rays = bundle_rays(FaceGaze(bundle, camera=folder / "camera.json"), collect_photos(folder))
     origins, directions = np.array(list(rays)).swapaxes(0, 1)
     assert error_deg(to_angles(directions), to_angles(-origins)).mean() <= 4.0

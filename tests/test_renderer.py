@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from alfa_runtime import AlfaError, FaceGaze
-from alfa_runtime.angles import error_deg
-from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.landmarks import Crop
-from alfa_sdk.data.renders import Renders
-from alfa_sdk.face.examples import gaze_example
-from alfa_sdk.face.model import answers
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.geometry.angles import error_deg
+from alfa_runtime.geometry.head import Crop
+from alfa_sdk.data.augment.examples import gaze_example
+from alfa_sdk.data.portraits import Renders
+from alfa_sdk.face.weights import predict
 
 pytestmark = pytest.mark.skipif(
     not (find_spec("anny") and find_library("EGL")), reason="needs the render extra, and EGL"
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(
 def renderer():
     from alfa_sdk.data.render.mesh import HeadMesh
     from alfa_sdk.data.render.renderer import Renderer
-    from alfa_sdk.data.render.sitting import FRAME
+    from alfa_sdk.data.render.seated import FRAME
 
     return Renderer(HeadMesh(), FRAME)
 
@@ -30,7 +30,7 @@ def renderer():
 @pytest.fixture(scope="module")
 def filmed(renderer):
     from alfa_sdk.data.render.clip import random_clip
-    from alfa_sdk.data.render.sitting import DEVICES
+    from alfa_sdk.data.render.seated import DEVICES
 
     laptop = DEVICES["laptop"]
     return laptop, list(random_clip(renderer, laptop, 2, np.random.default_rng(3)))
@@ -83,7 +83,7 @@ def test_new_renders_carry_labels_that_the_networks_agree_with(alfa, personalize
     )
     patches, angles, _ = map(np.stack, zip(*examples, strict=True))
     assert np.degrees(angles.std(0)).min() > 10
-    assert np.median(error_deg(answers(model.network, patches), angles)) < 5
+    assert np.median(error_deg(predict(model.network, patches), angles)) < 5
 
     misses = [
         finder.look(each.image, Crop.around(each.landmarks)).landmarks - each.landmarks

@@ -10,7 +10,7 @@ import pytest
 from alfa_export.trace import quietly
 from alfa_runtime import AlfaError, Profile
 from alfa_runtime.sources import frames_of
-from alfa_sdk.data.ego.discover import recordings_in
+from alfa_sdk.data.ego.readers import recordings_in
 from samples import CALIBRATION, ROOT, SCREEN, TEST
 
 TINY = ROOT / "tests" / "formats" / "1"

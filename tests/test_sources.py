@@ -7,8 +7,8 @@ import pytest
 
 from alfa_runtime import AlfaError, Frame, frames_of
 from alfa_runtime.sources import open_source
-from alfa_runtime.sources.ahead import ahead
-from alfa_sdk.data.photos import MOST_PHOTOS, gather
+from alfa_runtime.sources.prefetch import prefetch
+from alfa_sdk.data.photos import MOST_PHOTOS, collect_photos
 
 
 def test_a_folder_is_read_in_natural_order_without_strays(tmp_path, wall):
@@ -46,7 +46,7 @@ def test_decoding_ahead_is_bounded_and_ends_with_its_generator(wall):
         finally:
             read.append("closed")
 
-    frames = ahead(endless())
+    frames = prefetch(endless())
     assert next(frames).time_s == 0
     assert full.wait(30)
     del frames
@@ -65,7 +65,7 @@ def test_an_error_crosses_the_thread_after_the_frames_before_it(tmp_path, face):
 
 
 def test_a_fit_holds_few_and_small_frames_of_a_large_video(video, wall):
-    photos = gather(video([cv2.resize(wall, (3840, 96))] * 50))
+    photos = collect_photos(video([cv2.resize(wall, (3840, 96))] * 50))
     assert 10 < len(photos) <= 20
     assert {photo.read().shape for photo in photos} == {(48, 1920, 3)}
 
@@ -77,9 +77,9 @@ def test_a_fit_holds_few_and_small_frames_of_a_large_video(video, wall):
 )
 def test_endless_photos_are_refused(photo, cause):
     with pytest.raises(AlfaError, match=cause):
-        gather(repeat(photo), most=MOST_PHOTOS)
+        collect_photos(repeat(photo), most=MOST_PHOTOS)
 
 
 def test_a_target_finds_a_name_as_a_mac_stores_it(tmp_path):
     (tmp_path / "cafe\u0301.JPG").touch()
-    assert [photo.target for photo in gather(tmp_path, {"caf\xe9.jpg": (0, 1)})] == [(0, 1)]
+    assert [photo.target for photo in collect_photos(tmp_path, {"caf\xe9.jpg": (0, 1)})] == [(0, 1)]

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from alfa_runtime.face.steady import Steady
+from alfa_runtime.face.filter import GazeFilter
 
 ORIGIN = np.array([0, 0, 500.0])
 
 
 def steadied(pitches, closures=0, fps=30, noise=0.0):
-    steady, rng = Steady(), np.random.default_rng(0)
+    steady, rng = GazeFilter(), np.random.default_rng(0)
     angles = np.radians(np.c_[pitches, 0 * pitches] + rng.normal(0, noise, (len(pitches), 2)))
     frames = enumerate(zip(angles, np.broadcast_to(closures, len(pitches)), strict=True))
     return np.degrees([steady(a, ORIGIN, closure, n / fps)[0][0] for n, (a, closure) in frames])
@@ -47,7 +47,7 @@ def test_a_long_look_down_is_no_blink():
 
 
 def test_a_step_back_in_time_starts_afresh():
-    steady = Steady()
+    steady = GazeFilter()
     for time_s in (5, 5.03):
         steady(np.zeros(2), ORIGIN, 1, time_s)
     assert steady(np.ones(2), ORIGIN, 0, 1)[0].tolist() == [1, 1]

@@ -9,17 +9,17 @@ from safetensors.torch import load_file
 from torch import nn
 
 from alfa_runtime import AlfaError
-from alfa_runtime.backends.session import Session
+from alfa_runtime.backends.onnx_runner import OnnxRunner
 from alfa_runtime.face.detect import SEARCH_PX
-from alfa_sdk import training
-from alfa_sdk.data.renders import ASSETS, Renders, shard_path, write_shard
+from alfa_sdk.data.augment.examples import landmark_example
+from alfa_sdk.data.embedded import ASSETS, NEWEST_LANDMARKS, landmark_graph
+from alfa_sdk.data.portraits import Renders, shard_path, write_shard
 from alfa_sdk.ego.config import ENCODERS
+from alfa_sdk.ego.importers import downloaded_encoder
 from alfa_sdk.ego.model import EgoModel
-from alfa_sdk.ego.pretrained import downloaded_encoder
-from alfa_sdk.face.embedded import NEWEST_LANDMARKS, landmark_graph
-from alfa_sdk.face.examples import landmark_example
 from alfa_sdk.face.model import FaceModel
-from alfa_sdk.training import Stage, checkpoints_for, train_stage
+from alfa_sdk.training import loop
+from alfa_sdk.training.loop import Stage, checkpoints_for, train_stage
 from samples import CALIBRATION
 
 BRIEFLY = ("--steps", 6, "--batch", 2, "--no-imagenet")
@@ -61,7 +61,7 @@ def regression(checkpoints, stop_at=None):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has workers")
 def test_the_workers_that_feed_a_gpu_give_the_same_weights(tmp_path, monkeypatch):
     alone, _ = regression(tmp_path / "alone")
-    monkeypatch.setattr(training, "_workers", lambda _: 2)
+    monkeypatch.setattr(loop, "_workers", lambda _: 2)
     fed, made_here = regression(tmp_path / "fed")
     assert not made_here
     torch.testing.assert_close(fed, alone)
@@ -71,7 +71,7 @@ def test_the_workers_that_feed_a_gpu_give_the_same_weights(tmp_path, monkeypatch
 def test_a_resumed_run_equals_one_that_never_stopped(tmp_path, monkeypatch, stop_at):
     whole, _ = regression(tmp_path / "whole")
     np.testing.assert_allclose(whole, 1, atol=0.1)
-    monkeypatch.setattr(training, "_SAVE_EVERY_S", -1)
+    monkeypatch.setattr(loop, "_SAVE_EVERY_S", -1)
     with pytest.raises(KeyboardInterrupt):
         regression(tmp_path / "stopped", stop_at)
     resumed, steps = regression(tmp_path / "stopped")
@@ -138,7 +138,7 @@ def test_ego_training_leaves_a_pretrained_encoder_as_it_was(alfa, simulation, tm
 def test_train_landmarks_makes_a_graph(alfa, renders):
     out = renders / "landmarks.onnx"
     assert alfa("train", "landmarks", renders, "--out", out, *BRIEFLY).status == 0
-    points, flags = Session(out.read_bytes())(np.zeros((112, 112, 3), np.uint8))
+    points, flags = OnnxRunner(out.read_bytes())(np.zeros((112, 112, 3), np.uint8))
     assert (points.shape, flags.shape) == ((14, 2), (3,))
 
 
@@ -149,7 +149,7 @@ def test_landmark_training_goes_on_from_a_graph(alfa, renders, real, version):
     options = "--real", real, "--start", start, "--learning-rate", 0
     assert alfa("train", "landmarks", renders, "--out", out, *options, *BRIEFLY).status == 0
     crop = landmark_example(Renders.packaged()[0], None)[0]
-    before, after = (Session(each.read_bytes())(crop) for each in (start, out))
+    before, after = (OnnxRunner(each.read_bytes())(crop) for each in (start, out))
     np.testing.assert_allclose(after[0], before[0], atol=1e-3)
     np.testing.assert_allclose(after[1][: len(before[1])], before[1], atol=1e-3)
 
@@ -158,7 +158,7 @@ def test_train_detector_makes_a_graph(alfa, renders, real):
     out = renders / "detector.onnx"
     ran = alfa("train", "detector", renders, "--real", real, "--out", out, *BRIEFLY[:4])
     assert "never saw" in ran.out
-    (guesses,) = Session(out.read_bytes())(np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
+    (guesses,) = OnnxRunner(out.read_bytes())(np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
     assert guesses.shape[1] == 5
     assert (np.diff(guesses[:, 0]) <= 0).all()
 

@@ -44,6 +44,8 @@ class Direct(Mixer):
 class NoAttention(Mixer):
     """A control: Alfa, with each head's attention replaced by the identity."""
 
+    learning_rate = 3e-6
+
     def build(self, config: AdapterConfig) -> None:
         d, heads, rank = self.layer.rank, config.heads, config.rank
         self.out_down = self.normal(config.sigma, heads * rank, heads * d)
@@ -54,6 +56,7 @@ class NoAttention(Mixer):
 
 
 class Alfa(NoAttention):
+    learning_rate = 5e-5
     gram: Tensor
 
     def build(self, config: AdapterConfig) -> None:
@@ -70,3 +73,17 @@ class Alfa(NoAttention):
 
     def mixing(self) -> Tensor:
         return self.out_up @ (self.out_down @ self.attention().flatten(0, 1))
+
+
+class LiteralAlfa(Alfa):
+    """Alfa by the paper's own equations: the reference for tests, and the baseline for speed."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        basis = self.layer.basis  # (d, n)
+        queries = self.query_up @ (self.query_down @ basis)  # eq. 4, (heads, d, n)
+        attention = (queries @ basis.T / basis.shape[1] ** 0.5).softmax(-1)  # eq. 5
+        stacked = (attention @ basis).flatten(0, 1)  # eqs. 6 and 7, (heads * d, n)
+        # Eq. 9. Eq. 13 would add V_base a second time, and double every weight.
+        adapted = self.out_up @ (self.out_down @ stacked) + basis
+        features = self.layer.narrow(inputs, adapted)
+        return self.layer.project(inputs, features, self.layer.up)

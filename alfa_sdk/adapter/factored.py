@@ -12,13 +12,14 @@ Dense = nn.Conv2d | nn.Linear
 
 
 class Factored(nn.Module):
-    """`base` is the layer's own operation, to d channels; `up`, (m, d), then mixes them.
+    """A Linear or Conv2d layer whose (m, n) weight is stored as U_d V_base, at rank d.
 
-    `rest`, if it is kept, is a layer that holds what the truncation left out.
+    `base` applies V_base, to make d channels, and `up` is the (m, d) matrix U_d. `rest`, if it is
+    kept, is a layer that holds what the truncation left out.
     """
 
     def __init__(self, layer: Dense, rank: int) -> None:
-        """Take the shapes of `layer`. `factor` fills in the values."""
+        """Make zero factors in the shape of `layer`, of at most `rank`. `factor` fills them in."""
         super().__init__()
         rows, columns = layer.weight.flatten(1).shape
         self.rank = min(rank, rows, columns)
@@ -39,19 +40,21 @@ class Factored(nn.Module):
         return self.rest is None and self.up.numel() + self.basis.numel() < product
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """The layer's output for `inputs`."""
         return self.project(inputs, self.base(inputs), self.up)
 
     def project(self, inputs: Tensor, features: Tensor, up: Tensor) -> Tensor:
-        """The layer's output, given the `features` that `base` made and an (m, d) matrix."""
+        """The output for `inputs`, given the `features` that `base` made and an (m, d) `up`."""
         outputs = self.widen(features, up, self.bias)
         return outputs if self.rest is None else outputs + self.rest(inputs)
 
     def narrow(self, inputs: Tensor, rows: Tensor) -> Tensor:
-        """What `base` would make with another (r, n) matrix."""
+        """Apply the (r, n) matrix `rows` to `inputs`, as `base` applies V_base."""
         weight = rows.reshape(-1, *self.base.weight.shape[1:])
         return torch.func.functional_call(self.base, {"weight": weight}, inputs)
 
     def widen(self, features: Tensor, up: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Apply the (m, r) matrix `up`, and `bias`, to r channels of `features`."""
         if isinstance(self.base, nn.Linear):
             return functional.linear(features, up, bias)
         return functional.conv2d(features, up[..., None, None], bias)
@@ -63,11 +66,12 @@ class Factored(nn.Module):
         return product if self.rest is None else product + self.rest.weight
 
     def dense(self) -> Dense:
+        """An ordinary layer with the same outputs."""
         return with_weight(self.base, self.weight, self.bias)
 
     @torch.no_grad()
     def mix(self, mixing: Tensor) -> None:
-        """Set V_adapt = (I + M) V_base."""
+        """Set V_adapt = (I + M) V_base in place, where M is the (d, d) `mixing`."""
         self.base.weight.add_((mixing @ self.basis).view(self.base.weight.shape))
 
 
@@ -76,19 +80,25 @@ def layers_of[Layer: nn.Module](model: nn.Module, kind: type[Layer]) -> dict[str
 
 
 @torch.no_grad()
-def factor[Model: nn.Module](
-    model: Model,
+def factor[Module: nn.Module](
+    model: Module,
     rank: int,
     where: Callable[[str, Dense], bool] = lambda name, layer: True,
     *,
     svd: bool = True,
     keep_rest: bool = False,
-) -> Model:
-    """Replace, in place, the layers that `where` picks by their truncated SVD.
+) -> Module:
+    """Replace layers by their truncated SVD, in place, and return the model.
 
-    A layer that is not one matrix (see `why_not_factored`) stays as it is. With `svd=False` the
-    factors are zeros, ready for `load_state_dict`. With `keep_rest` a layer loses nothing, as in
-    the paper's language models: the factors are then only what an adapter works on.
+    A truncated model should be trained again before it is adapted. A layer that is not one matrix,
+    such as a grouped convolution, stays as it is.
+
+    Args:
+        model: Any module.
+        rank: How many rank slices each layer keeps.
+        where: Picks the Linear and Conv2d layers to factor, by name and layer. Defaults to all.
+        svd: With False the factors are zeros, ready for `load_state_dict`.
+        keep_rest: Also keep what the truncation leaves out, so that no output changes.
     """
     for name, layer in list(model.named_modules()):
         if not isinstance(layer, Dense):
@@ -139,16 +149,29 @@ def why_not_factored(layer: nn.Module) -> str | None:
     return f"it is a {type(layer).__name__} that does more than multiply by its weight"
 
 
-def multiply_out[Model: nn.Module](model: Model, *, all_layers: bool = True) -> Model:
-    """Make factored layers dense again, in place: all, or those that gain nothing by factors."""
+def multiply_out[Module: nn.Module](model: Module, *, all_layers: bool = True) -> Module:
+    """Make factored layers ordinary again, in place, and return the model.
+
+    Args:
+        model: A factored module with no adapters.
+        all_layers: With False, only layers that are no smaller as factors.
+    """
     for name, layer in layers_of(model, Factored).items():
         if all_layers or not layer.is_smaller:
             model.set_submodule(name, layer.dense())
     return model
 
 
-def mix[Model: nn.Module](model: Model, mixings: Mapping[str, Tensor]) -> Model:
-    """In place, given the (d, d) matrix M of each named layer."""
+def mix[Module: nn.Module](model: Module, mixings: Mapping[str, Tensor]) -> Module:
+    """Merge Alfa's result into a model, in place, and return it.
+
+    Args:
+        model: A factored module with no adapters.
+        mixings: The (d, d) matrix M of each layer, by name, as `mixings` returns them.
+
+    Raises:
+        KeyError: A name is not that of a factored layer.
+    """
     layers = layers_of(model, Factored)
     for name, mixing in mixings.items():
         layers[name].mix(mixing)
@@ -165,3 +188,30 @@ def with_weight(layer: Dense, weight: Tensor, bias: Tensor | None) -> Dense:
     else:
         copy.out_channels = len(weight)
     return copy
+
+
+class BufferedMixing(nn.Module):
+    """A factored layer whose M is a buffer, for a graph that receives it with each call."""
+
+    mixing: Tensor
+
+    def __init__(self, layer: Factored) -> None:
+        super().__init__()
+        self.layer = layer
+        self.register_buffer("mixing", layer.up.new_zeros(layer.rank, layer.rank))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        layer, features = self.layer, self.layer.base(inputs)
+        up = layer.up + layer.up @ self.mixing.to(features.dtype)
+        if isinstance(layer.base, nn.Linear):
+            return layer.project(inputs, features, up)
+        # A product, because runtimes tune a convolution only for weights that are constant.
+        outputs = nn.functional.linear(features.movedim(1, 3), up, layer.bias).movedim(3, 1)
+        return outputs if layer.rest is None else outputs + layer.rest(inputs)
+
+
+def with_mixing_buffers[Module: nn.Module](model: Module) -> Module:
+    """In place. Each layer's M is then the buffer `<layer>.mixing`."""
+    for name, layer in layers_of(model, Factored).items():
+        model.set_submodule(name, BufferedMixing(layer))
+    return model

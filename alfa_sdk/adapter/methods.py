@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from alfa_sdk.adapter.alfa import Alfa, Direct, Mixer, NoAttention
 from alfa_sdk.adapter.base import Adapter, AdapterConfig
 from alfa_sdk.adapter.factored import Dense, Factored, factor, layers_of, why_not_factored
-from alfa_sdk.adapter.from_peft import Dora, Lora
-from alfa_sdk.adapter.rivals import FLora, MeLora, MiLora, MosLora, Spectral
+from alfa_sdk.adapter.rivals import Dora, FLora, Lora, MeLora, MiLora, MosLora, Spectral
 
 METHODS: dict[str, type[Adapter]] = {
     "lora": Lora,
@@ -23,6 +22,7 @@ METHODS: dict[str, type[Adapter]] = {
     "no-attention": NoAttention,
     "direct": Direct,
 }
+"""Every adapter, by the name that `adapt`, `inject` and `alfa compare` take."""
 
 _BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d | nn.SyncBatchNorm
 
@@ -30,17 +30,31 @@ LANGUAGE = AdapterConfig(heads=8, rank=64, sigma=0.02)
 """The paper's heads and rank for language models."""
 
 
-def adapt[Model: nn.Module](
-    model: Model,
+def adapt[Module: nn.Module](
+    model: Module,
     targets: Collection[str],
     method: str | type[Adapter] = "alfa",
     config: AdapterConfig = LANGUAGE,
     *,
     svd_rank: int = 128,
     seed: int = 0,
-) -> Model:
-    """The paper's language-model mode, in place: freeze `model`, keep its full weights, and adapt
-    the Linear and Conv2d layers whose names are, or end in, one of `targets`."""
+) -> Module:
+    """Freeze a model and put an adapter on some layers, in place, and return it.
+
+    Each layer keeps its full weight, as in the paper's language models, so no output changes yet.
+
+    Args:
+        model: Any module.
+        targets: Picks the Linear and Conv2d layers whose names are, or end in, one of these.
+        method: A name in `METHODS`, or a subclass of `Adapter`.
+        config: The size of each adapter.
+        svd_rank: How many of a layer's leading rank slices its adapter works on.
+        seed: For the adapters' initial weights.
+
+    Raises:
+        ValueError: A target names no layer, or one that is not a single matrix; or the method is
+            unknown, or needs a package that is missing.
+    """
     ends = [f".{target}" for target in ([targets] if isinstance(targets, str) else targets)]
     names = [f".{name}" for name, layer in model.named_modules() if isinstance(layer, Dense)]
     for end in ends:
@@ -56,14 +70,25 @@ def adapt[Model: nn.Module](
     return inject(model, kind, config, seed=seed)
 
 
-def inject[Model: nn.Module](
-    model: Model,
+def inject[Module: nn.Module](
+    model: Module,
     method: str | type[Adapter] = "alfa",
     config: AdapterConfig | None = None,
     *,
     seed: int = 0,
-) -> Model:
-    """Freeze `model` and put an adapter on each of its factored layers, in place."""
+) -> Module:
+    """Freeze a model and put an adapter on each factored layer, in place, and return it.
+
+    Args:
+        model: A module that has been through `factor`.
+        method: A name in `METHODS`, or a subclass of `Adapter`.
+        config: The size of each adapter. Defaults to the paper's for gaze.
+        seed: For the adapters' initial weights.
+
+    Raises:
+        ValueError: The model has no factored layer, or has adapters already; or the method is
+            unknown, or needs a package that is missing.
+    """
     layers, kind = layers_of(model, Factored), _kind(method)
     if not layers or layers_of(model, Adapter):
         raise ValueError("adapters need factored layers that have none: call factor(), or merge().")
@@ -89,13 +114,21 @@ def _kind(method: str | type[Adapter]) -> type[Adapter]:
 
 
 def tuned(model: nn.Module) -> dict[str, nn.Parameter]:
-    """The parameters to train, and to save."""
+    """The parameters of `model` to train and to save, by name."""
     return {name: each for name, each in model.named_parameters() if each.requires_grad}
 
 
 @torch.no_grad()
-def load_tuned[Model: nn.Module](model: Model, saved: Mapping[str, Tensor]) -> Model:
-    """Put back what `tuned` gave, into a model that has the same adapters."""
+def load_tuned[Module: nn.Module](model: Module, saved: Mapping[str, Tensor]) -> Module:
+    """Load adapters' parameters, in place, and return the model.
+
+    Args:
+        model: A module with the same adapters as the one that was saved.
+        saved: The tensors that `tuned` gave.
+
+    Raises:
+        ValueError: The tensors are of another method or size.
+    """
     own = tuned(model)
     if {n: each.shape for n, each in own.items()} != {n: each.shape for n, each in saved.items()}:
         raise ValueError("those tensors are of other adapters. Use the same method and config.")
@@ -106,14 +139,17 @@ def load_tuned[Model: nn.Module](model: Model, saved: Mapping[str, Tensor]) -> M
 
 @torch.no_grad()
 def mixings(model: nn.Module) -> dict[str, Tensor]:
-    """All that Alfa or one of its controls has learned: each layer's M."""
+    """The (d, d) matrix M of each layer of `model`: all that Alfa or a control has learned."""
     return {name: adapter.mixing().clone() for name, adapter in layers_of(model, Mixer).items()}
 
 
 @torch.no_grad()
-def merge[Model: nn.Module](model: Model) -> Model:
-    """Fold the adapters into their layers, in place. A layer that kept its full weight is an
-    ordinary Linear or Conv2d again, and so is one whose method cannot keep the factors."""
+def merge[Module: nn.Module](model: Module) -> Module:
+    """Fold the adapters of `model` into their layers, in place, and return it.
+
+    A layer that kept its full weight is an ordinary Linear or Conv2d again, and so is one whose
+    method cannot keep the factors.
+    """
     for name, adapter in layers_of(model, Adapter).items():
         layer = adapter.merged()
         whole = layer.dense() if isinstance(layer, Factored) and layer.rest else layer

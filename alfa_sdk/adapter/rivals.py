@@ -1,9 +1,54 @@
-"""The rivals of the paper's Table 2 that PEFT lacks, each from its own paper's equations."""
+"""The rivals of the paper's Table 2: LoRA and DoRA from PEFT, and the rest from their papers."""
+
+from importlib.util import find_spec
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from alfa_sdk.adapter.base import Adapter, AdapterConfig
+
+
+class Lora(Adapter):
+    """LoRA (Hu et al., 2022), as PEFT computes it."""
+
+    learning_rate = 2e-4
+    use_dora = False
+
+    def build(self, config: AdapterConfig) -> None:
+        if not find_spec("peft"):
+            raise ValueError("lora and dora need PEFT. Run: pip install peft")
+        from peft import LoraConfig, inject_adapter_in_model
+
+        # PEFT takes only dense layers. This one still runs by its factors, as every rival's does.
+        dense = self.layer.dense()
+        dense.forward = self.layer.forward  # type: ignore[method-assign, assignment]
+        settings = LoraConfig(
+            r=config.rank, lora_alpha=config.rank, use_dora=self.use_dora, target_modules=["0"]
+        )
+        holder: Any = inject_adapter_in_model(settings, nn.Sequential(dense))
+        self.peft = holder[0]
+        # PEFT draws from the global generator, which no seed of ours reaches.
+        down = self.peft.lora_A["default"].weight
+        down.data.copy_(self.as_lora(*down.flatten(1).shape).view(down.shape))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.peft(inputs)
+
+    def update(self) -> Tensor:
+        return self.peft.get_delta_weight("default").flatten(1)
+
+
+class Dora(Lora):
+    """DoRA (Liu et al., 2024), as PEFT computes it."""
+
+    use_dora = True
+
+    def update(self) -> Tensor:
+        weight = self.layer.weight.flatten(1)
+        turned = weight + super().update()
+        sizes = self.peft.lora_magnitude_vector["default"].weight.view(-1, 1)
+        return sizes * turned / turned.norm(dim=1, keepdim=True).detach() - weight
 
 
 class Branch(Adapter):
@@ -41,6 +86,8 @@ class MiLora(Branch):
 class MosLora(Branch):
     """LoRA with a square mixer between its two matrices (Wu et al., 2024)."""
 
+    learning_rate = 2e-4
+
     def build(self, config: AdapterConfig) -> None:
         self.up = self.zeros(len(self.layer.up), config.rank)
         self.mixer = self.as_lora(config.rank, config.rank)
@@ -53,6 +100,8 @@ class MosLora(Branch):
 class MeLora(Branch):
     """Two LoRAs of half the rank, along the diagonal (Ren et al., 2024)."""
 
+    learning_rate = 2e-4
+
     def build(self, config: AdapterConfig) -> None:
         self.up = self.zeros(len(self.layer.up), -(-config.rank // 2))
         self.down = self.as_lora(self.up.shape[1], self.layer.basis.shape[1])
@@ -64,6 +113,8 @@ class MeLora(Branch):
 
 class FLora(Branch):
     """A Tucker core, with a matrix for each axis of the filter (Si et al., 2025)."""
+
+    learning_rate = 1e-3
 
     def build(self, config: AdapterConfig) -> None:
         _, inputs, *kernel = self.layer.base.weight.shape
@@ -82,6 +133,7 @@ class FLora(Branch):
 class Spectral(Branch):
     """Adds to the strongest singular vectors: (U + A) S (V + B)ᵀ (Zhang and Pilanci, 2024)."""
 
+    learning_rate = 2e-5
     keeps_factors = True
 
     def build(self, config: AdapterConfig) -> None:

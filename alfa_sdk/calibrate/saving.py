@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import write_file
-from alfa_runtime.profile import Profile
-from alfa_runtime.replacing import check_replaceable
-from alfa_runtime.screen import Screen
+from alfa_runtime.common.atomic import write_file
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.overwrite import check_replaceable
+from alfa_runtime.formats.profile import Profile
+from alfa_runtime.geometry.screen import Screen
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import math
 import screeninfo
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.records import Record
-from alfa_runtime.screen import Screen
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.records import Record
+from alfa_runtime.geometry.screen import Screen
 
 LEAST_INCHES, MOST_INCHES = 5, 100
 
@@ -29,7 +29,7 @@ class Display(Record):
     """True pixels to one of the browser's."""
 
 
-class Answers(Record):
+class ScreenForm(Record):
     """What the user says of that screen."""
 
     display: Display

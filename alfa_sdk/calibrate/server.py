@@ -5,6 +5,7 @@ import mimetypes
 import secrets
 import socket
 from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Any
 
 import cv2
@@ -14,13 +15,16 @@ from pydantic import Field
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
-from alfa_runtime.arrays import Image
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.records import Record
+from alfa_runtime.common.arrays import Image
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.records import Record
 from alfa_runtime.sources.live import size_for
-from alfa_sdk import Cancelled
 from alfa_sdk.calibrate import screens
+from alfa_sdk.calibrate.background import exporting
+from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session
+from alfa_sdk.face.model import FaceModel
+from alfa_sdk.models.progress import Cancelled
 
 LONGEST_PX = 1280
 """The page shrinks a frame that has a longer side."""
@@ -44,6 +48,20 @@ class _Frame(Record):
     width: int = Field(ge=32, le=LONGEST_PX)
     height: int = Field(ge=32, le=LONGEST_PX)
     time_s: float
+
+
+def calibrate(files: Files, port: int, on_ready: Callable[[str], object]) -> str | None:
+    """Serve the page until Save or Ctrl-C. `on_ready` is given its address.
+
+    Returns the closing message, or None if nothing was saved.
+    """
+    model = FaceModel.load(files.model, "To fit a wearer, use alfa personalize.")
+    with exporting(files.model) as exported, closing(Session(files, model, exported)) as session:
+        server = Server(session, port)
+        with suppress(KeyboardInterrupt):
+            on_ready(server.url)
+            server.serve()
+    return session.closing
 
 
 class Server:
@@ -129,7 +147,7 @@ def _route(app: Flask, session: Session, stop: Callable[[], None]) -> None:
         if screen := session.given_screen:
             screens.check_shape(screen, _sent(screens.Display))
         else:
-            screen = _sent(screens.Answers).screen()
+            screen = _sent(screens.ScreenForm).screen()
         with session.turn():
             session.start(screen)
             return {"attempt": session.attempt}

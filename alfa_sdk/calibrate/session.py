@@ -3,24 +3,24 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, replace
 from threading import Event, Lock
 from typing import Any, Literal
 
 import numpy as np
 
 from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Screen
-from alfa_runtime.arrays import Image
+from alfa_runtime.common.arrays import Image
 from alfa_sdk.calibrate.background import Exported
 from alfa_sdk.calibrate.saving import Files
+from alfa_sdk.data.patches import faces_of, new_face_finder
 from alfa_sdk.data.photos import Photo
-from alfa_sdk.face.evaluate import model_rays, ray_error_deg, score
-from alfa_sdk.face.mistakes import MIRRORED
-from alfa_sdk.face.model import FaceModel
-from alfa_sdk.face.patches import faces_of, new_finder
-from alfa_sdk.face.personalise import eye_faults
-from alfa_sdk.personalizer import Personalizer
+from alfa_sdk.face.evaluate import ray_error_deg, score
+from alfa_sdk.face.fit.mistakes import MIRRORED
+from alfa_sdk.face.fit.person import eye_faults
+from alfa_sdk.face.model import FaceModel, model_rays
+from alfa_sdk.models.progress import Progress
+from alfa_sdk.models.protocol import FitOptions
 
 DOTS = {
     "fit": [(0.5, 0.5), (0.1, 0.1), (0.9, 0.1), (0.9, 0.9), (0.1, 0.9)],
@@ -38,12 +38,8 @@ Sight = Literal["face", "nobody", "several", "hidden", "shut"]
 class Session:
     """Threads take a `turn` to call its methods."""
 
-    def __init__(self, files: Files, personalizer: Personalizer, exported: Exported) -> None:
-        if not isinstance(personalizer.model, FaceModel):
-            raise AlfaError(
-                f"{files.model} is an ego model, which sees no screen. Use alfa personalize."
-            )
-        self.files, self._personalizer, self._model = files, personalizer, personalizer.model
+    def __init__(self, files: Files, model: FaceModel, exported: Exported) -> None:
+        self.files, self._model = files, model
         self.camera = None if files.camera is None else Camera.load(files.camera)
         self.given_screen = None if files.screen is None else Screen.load(files.screen)
         self.progress = 0.0
@@ -54,7 +50,7 @@ class Session:
         """Once the profile is saved: what was written, and what to do next."""
         self._exported, self._lock, self._ended = exported, Lock(), Event()
         self._frames: dict[str, dict[tuple[int, int], Photo]] = {}
-        self._finder, self._frame_size = new_finder(self._model.config.landmarks), (0, 0)
+        self._finder, self._frame_size = new_face_finder(self._model.config.landmarks), (0, 0)
         self._screen: Screen | None = None
         self._profile: Profile | None = None
         self._gaze: FaceGaze | None = None
@@ -103,20 +99,15 @@ class Session:
     def fit(self) -> dict[str, Any]:
         """The report, and the dots that were `missed`. Those may be taken again, for a new fit."""
         photos, self.progress = self._photos("fit"), 0.0
-        fit = partial(
-            self._personalizer.fit,
-            [photo.content for photo in photos],
-            targets=np.array([photo.target for photo in photos]),
-            screen=self._screen,
-            camera=self.camera,
-            on_progress=lambda share: setattr(self, "progress", share),
-            cancel=self._ended,
-        )
-        profile = fit()
+        images, targets = [p.content for p in photos], np.array([p.target for p in photos])
+        options = FitOptions(targets, self._screen, self.camera)
+        progress = Progress(False, lambda share: setattr(self, "progress", share), self._ended)
+        profile = self._model.fit(images, options, progress)
         # These targets are right, so it is the camera that mirrors.
         self._mirrored = profile.report.reason == MIRRORED
         if self._mirrored:
-            profile = fit(mirrored=True)
+            profile = self._model.fit(images, replace(options, mirrored=True), progress)
+        progress.update(1)
         report, dots = profile.report, [dot for dot, _ in self._frames["fit"]]
         self._switch_to(profile if report.kept else None)
         lost = Counter(dot for n, dot in enumerate(dots, 1) if f"photo {n}" in report.left_out)

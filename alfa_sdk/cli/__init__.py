@@ -1,43 +1,26 @@
-"""The `alfa` command. Each command imports torch only once it runs."""
+"""The `alfa` command. Each command parses, calls one function and prints.
 
-from alfa_runtime.cli.doctor import doctor
-from alfa_runtime.cli.run import run
-from alfa_runtime.cli.shell import launch, new_app
-from alfa_sdk.cli import (
-    bench,
-    calibrate,
-    compare,
-    compress,
-    demo,
-    evaluate,
-    explain,
-    export,
-    import_,
-    new,
-    personalize,
-    render,
-    simulate,
-    train,
+A command imports torch only once it runs, so that `alfa run` and `alfa --help` start fast.
+"""
+
+from alfa_runtime.cli import commands, shell
+from alfa_sdk.cli import convert, deploy, personalize, research, train
+
+app = shell.new_app(
+    "Gaze tracking on the device, fitted to a person from five photos.", completion=True
 )
-
-app = new_app("Gaze tracking on the device, fitted to a person from five photos.")
-app.command()(demo.demo)
-app.command()(calibrate.calibrate)
-app.command()(personalize.personalize)
-app.command()(export.export)
-app.command()(run)
-app.command()(bench.bench)
-app.command("eval")(evaluate.evaluate)
-app.command("import")(import_.import_)
-app.command()(compress.compress)
-app.command()(compare.compare)
-app.command()(explain.explain)
-app.command()(render.render)
-app.command()(simulate.simulate)
-app.add_typer(new.app, name="new")
+app.callback()(shell.version_option)
+for command in (
+    personalize.demo, personalize.calibrate, personalize.personalize, deploy.export, commands.run,
+    deploy.bench, commands.doctor, convert.compress, research.compare, research.explain,
+    train.render, train.simulate,
+):  # fmt: skip
+    app.command()(command)
+app.command("eval")(deploy.evaluate)
+app.command("import")(convert.import_)
+app.add_typer(convert.app, name="new")
 app.add_typer(train.app, name="train")
-app.command()(doctor)
 
 
 def main() -> None:
-    launch(app)
+    shell.launch(app)

@@ -1,11 +1,59 @@
+"""`demo`, `calibrate` and `personalize`."""
+
+import webbrowser
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
 
 import typer
 
 from alfa_runtime.cli import shell
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.replacing import check_replaceable
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.overwrite import check_replaceable
+from alfa_sdk.calibrate.saving import Files
+from alfa_sdk.personalizer import Personalizer
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="Where the results go.")] = Path("alfa-demo"),
+    force: shell.ForceOption = False,
+) -> None:
+    """Fit, export and stream a sample that ships in the package."""
+    from alfa_sdk.demo import run_demo
+
+    result = run_demo(out, shell.say, force)
+    print(f"Error on {result.after.count} unseen photos of a rendered person:")
+    for when, score in (("before", result.before), ("after", result.after)):
+        print(f"  {when:6} the fit  {score.error_deg:.1f} deg  {score.error_mm:.0f} mm")
+    print(f"Picture: {result.picture}")
+
+
+def calibrate(
+    out: Annotated[Path, typer.Option(help="The profile to write.")] = Path("me.alfa"),
+    model: Annotated[Path | None, typer.Option(help="A model file; else the embedded one.")] = None,
+    camera: shell.CameraOption = None,
+    screen: shell.ScreenOption = None,
+    port: Annotated[
+        int | None, typer.Option(min=1024, max=65535, help="On 127.0.0.1; else any free one.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
+    force: shell.ForceOption = False,
+) -> None:
+    """Fit a profile with dots in the browser, then try a live pointer."""
+    files = Files(out, model, camera, screen, force)
+    files.check()
+    from alfa_sdk.calibrate.server import calibrate
+
+    def announce(url: str) -> None:
+        shell.say(f"Calibrate at {url}\nCtrl-C stops without saving.")
+        if browser:
+            # Some browsers do not return until they are closed.
+            Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    if (message := calibrate(files, port or 0, announce)) is None:
+        shell.say("Stopped. Nothing was saved.")
+        raise typer.Exit(130)
+    print(message)
 
 
 def personalize(
@@ -30,8 +78,6 @@ def personalize(
 ) -> None:
     """Fit a profile to one person. Labels are used only with --targets."""
     check_replaceable(out, "profile", force)
-    from alfa_sdk.personalizer import Personalizer
-
     profile = Personalizer(model, progress=True).fit(
         photos if len(photos) > 1 else photos[0],
         targets=targets, camera=camera, screen=screen, mirrored=mirrored, method=method,

@@ -1,19 +1,24 @@
+"""`train`, and the commands that make its data: `render` and `simulate`."""
+
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from alfa_runtime.cli.shell import ForceOption, new_app, say, show
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.replacing import check_replaceable
+from alfa_runtime.common.errors import AlfaError, needs
+from alfa_runtime.common.overwrite import check_replaceable
 from alfa_sdk.cli import options
 from alfa_sdk.cli.options import Seed
+from alfa_sdk.data.ego.simulation import write_simulation
+from alfa_sdk.training.settings import TrainingSettings
 
 app = new_app("Train a network. Run the same command again to resume.")
 
 Data = Annotated[Path, typer.Argument(help="A folder written by alfa render.")]
 Real = Annotated[Path | None, typer.Option(help="Real faces, from scripts/label_faces.py.")]
-Graph = Annotated[Path, typer.Option(help="The graph to write (.onnx).")]
+GraphOut = Annotated[Path, typer.Option(help="The graph to write (.onnx).")]
 Steps = Annotated[int, typer.Option(min=6, help="Steps of the optimiser, in all.")]
 Batch = Annotated[int, typer.Option(min=2)]
 Rate = Annotated[float, typer.Option(min=0)]
@@ -48,40 +53,20 @@ def face(
 ) -> None:
     """Train the gaze network: dense, factored, then again."""
     check_replaceable(out, "model", force)
-    from alfa_sdk.data.faces.discover import stored_in
-    from alfa_sdk.face.batches import Faces
-    from alfa_sdk.face.pretrain import Schedule, error_on, held_out, pretrain
-    from alfa_sdk.face.recipe import Recipe
-    from alfa_sdk.face.train import train_gaze
+    from alfa_sdk.face.train import train_face
 
-    if people := stored_in(data, "train"):
-        if real:
-            raise AlfaError(f"--real goes with renders, and {data} is a data set. Leave it out.")
-        chosen = dict(steps=steps, epochs=epochs, factored_epochs=factored_epochs, batch=batch)
-        given: dict[str, Any] = {**chosen, "learning_rate": learning_rate}
-        given = {name: value for name, value in given.items() if value is not None}
-        training, held = held_out(people, hold_out)
-        pretrain(training, out, Schedule(**given, imagenet=imagenet, seed=seed), rank, start)
-        print(f"Wrote {out}, trained on {len(training)} of {len(people)} people.", flush=True)
-        if held:
-            print(
-                f"Its error on the {len(held)} that it never saw is {error_on(held, out):.2f} deg."
-            )
-        return
-    if (epochs, factored_epochs, hold_out) != (None, None, None):
-        raise AlfaError(
-            f"epochs and --hold-out are for a data set, and {data} is none. Use --steps."
-        )
-    rate = 6e-4 if learning_rate is None else learning_rate
-    recipe = Recipe(steps or 7200, batch or 24, rate, imagenet, seed)
-    error = train_gaze(Faces.open(data, real), out, recipe, rank, start)
-    print(f"Wrote {out}. Its error on rendered people that it never saw is {error:.2f} deg.")
+    settings = TrainingSettings.given(
+        steps=steps, epochs=epochs, factored_epochs=factored_epochs, batch=batch,
+        learning_rate=learning_rate, imagenet=imagenet, seed=seed,
+    )  # fmt: skip
+    report = partial(print, flush=True)
+    train_face(data, out, settings, report, real=real, start=start, rank=rank, hold_out=hold_out)
 
 
 @app.command()
 def landmarks(
     data: Data,
-    out: Graph,
+    out: GraphOut,
     real: Real = None,
     start: Annotated[Path | None, typer.Option(help="A graph to train further.")] = None,
     steps: Steps = 4500,
@@ -93,19 +78,21 @@ def landmarks(
 ) -> None:
     """Train the runtime's landmark network."""
     check_replaceable(out, "network", force)
-    from alfa_sdk.face.batches import Faces
-    from alfa_sdk.face.recipe import Recipe
-    from alfa_sdk.face.train_landmarks import train_landmarks
+    from alfa_sdk.face.train.batches import TrainingFaces
+    from alfa_sdk.face.train.landmarks import train_landmarks
 
-    recipe = Recipe(steps, batch, learning_rate, imagenet and not start, seed)
-    error = train_landmarks(Faces.open(data, real), out, recipe, start)
+    settings = TrainingSettings.given(
+        steps=steps, batch=batch, learning_rate=learning_rate, imagenet=imagenet and not start,
+        seed=seed,
+    )  # fmt: skip
+    error = train_landmarks(TrainingFaces.open(data, real), out, settings, start)
     print(f"Wrote {out}. On rendered people that it never saw, eye corners are {error:.2f} px off.")
 
 
 @app.command()
 def detector(
     data: Data,
-    out: Graph,
+    out: GraphOut,
     real: Real = None,
     steps: Steps = 9000,
     batch: Batch = 32,
@@ -115,12 +102,13 @@ def detector(
 ) -> None:
     """Train the runtime's face detector."""
     check_replaceable(out, "network", force)
-    from alfa_sdk.face.batches import Faces
-    from alfa_sdk.face.recipe import Recipe
-    from alfa_sdk.face.train_detector import train_detector
+    from alfa_sdk.face.train.batches import TrainingFaces
+    from alfa_sdk.face.train.detector import train_detector
 
-    recipe = Recipe(steps, batch, learning_rate, False, seed)
-    share = train_detector(Faces.open(data, real), out, recipe)
+    settings = TrainingSettings.given(
+        steps=steps, batch=batch, learning_rate=learning_rate, seed=seed
+    )
+    share = train_detector(TrainingFaces.open(data, real), out, settings)
     print(f"Wrote {out}. It finds {share:.1%} of the rendered faces that it never saw.")
 
 
@@ -143,25 +131,51 @@ def ego(
     if teacher and teacher.resolve() == out.resolve():
         raise AlfaError(f"the teacher {teacher} would be lost. Give --out another name.")
     check_replaceable(out, "model", force)
-    from alfa_sdk.data.ego.discover import recordings_in
-    from alfa_sdk.data.ego.splits import TRAIN, VALIDATION, read_split, subset_of, usual_split
     from alfa_sdk.ego.config import configured
-    from alfa_sdk.ego.evaluate import evaluate
-    from alfa_sdk.ego.model import paced
-    from alfa_sdk.ego.teacher import load_teacher
-    from alfa_sdk.ego.train import Recipe, train_ego
-    from alfa_sdk.processes import Processes
+    from alfa_sdk.ego.train import train_on_folder
 
-    config, recordings = configured(preset, encoder, settings or ()), recordings_in(data)
-    subsets = read_split(split, recordings, data) if split else usual_split(recordings)
-    training = subset_of(subsets, TRAIN)
-    recipe = Recipe(steps, batch, learning_rate, seed)
-    network = train_ego(training, config, recipe, out, load_teacher(teacher) if teacher else None)
-    if Processes.find().first:
-        say(f"Wrote {out}, trained on {len(training)} recordings.")
-        if held := subsets.get(VALIDATION):
-            say(f"On {len(held)} others:")
-            show(
-                evaluate(paced(network), config.view, held, prior_from=training, progress=True),
-                False,
-            )
+    config = configured(preset, encoder, settings or ())
+    given = TrainingSettings.given(steps=steps, batch=batch, learning_rate=learning_rate, seed=seed)
+    if scores := train_on_folder(data, out, config, given, say, split=split, teacher=teacher):
+        show(scores, as_json=False)
+
+
+def render(
+    out: Annotated[Path, typer.Option(help="The folder to fill.")],
+    people: Annotated[
+        int | None, typer.Option(min=1, help="Else 9,000 to train on, or the benchmark's 15.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    benchmark: Annotated[
+        bool, typer.Option("--benchmark", help="People at screens, to test on.")
+    ] = False,
+    turning: Annotated[
+        bool, typer.Option("--turning", help="A benchmark with glasses, and heads that turn.")
+    ] = False,
+) -> None:
+    """Render labelled faces to train on. Run it again to resume."""
+    with needs("anny==0.6.2 moderngl", "rendering"):
+        from alfa_sdk.data.render.benchmark import PEOPLE, write_benchmark
+        from alfa_sdk.data.render.portraits import render_dataset
+
+    if benchmark or turning:
+        if any(out.glob("*")):
+            raise AlfaError(f"{out} is in use. Give a new or empty folder.")
+        write_benchmark(out, seed, people := people or PEOPLE, turning)
+    else:
+        render_dataset(out, people := people or 9000, seed)
+    print(f"{out} holds the pictures of {people} people.")
+
+
+def simulate(
+    out: Annotated[Path, typer.Option(help="The folder to fill.")],
+    recordings: Annotated[int, typer.Option(min=1)] = 100,
+    seconds: Annotated[float, typer.Option(min=1, help="Of each.")] = 10,
+    seed: options.Seed = 0,
+    habit: Annotated[
+        tuple[float, float], typer.Option(help="How far right and down of a disc the wearer looks.")
+    ] = (0, 0),
+) -> None:
+    """Write simulated ego recordings with gaze."""
+    write_simulation(out, recordings, seconds, seed, habit)
+    print(f"Wrote {recordings} simulated recordings to {out}.")

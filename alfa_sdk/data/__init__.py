@@ -1,1 +1,1 @@
-"""Readers of data sets and recordings, and the face renderer."""
+"""Readers of photos, data sets and recordings; augmentation; and the face renderer."""

@@ -4,18 +4,16 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import cv2
 import numpy as np
 
-from alfa_runtime.arrays import Array, Image
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import PathLike
-from alfa_runtime.frames import Colour, as_bgr
+from alfa_runtime.common.arrays import Array, Colour, Image, as_bgr
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.files import PathLike
 from alfa_runtime.sources import is_photo, open_source, photos_in, read_photo
-from alfa_sdk.data.table import plain_name
-from alfa_sdk.data.targets import read_targets
+from alfa_sdk.data.table import plain_name, read_table
 
 Photos = PathLike | Iterable[PathLike | Image]
 Targets = PathLike | Mapping[str, Sequence[float]] | Sequence[Sequence[float]] | Array
@@ -41,7 +39,9 @@ class Photo:
         return as_bgr(self.content, "bgr" if self.optional else color, mirrored)
 
 
-def gather(photos: Photos, targets: Targets | None = None, most: int | None = None) -> list[Photo]:
+def collect_photos(
+    photos: Photos, targets: Targets | None = None, most: int | None = None
+) -> list[Photo]:
     """Files are not opened yet. Targets that name files pick those photos from a folder."""
     folder = False
     if isinstance(photos, str | os.PathLike):
@@ -53,7 +53,7 @@ def gather(photos: Photos, targets: Targets | None = None, most: int | None = No
                 raise AlfaError(
                     f"targets belong to photos, and {path} is a video. Save its frames."
                 )
-            return _spread(path)
+            return _video_frames(path)
         photos = photos_in(path) if folder else [path]
     elif isinstance(photos, np.ndarray) and photos.ndim == 3:
         photos = [photos]
@@ -89,7 +89,7 @@ def _within_memory(photos: Iterator[PathLike | Image]) -> Iterator[PathLike | Im
         yield each
 
 
-def _spread(video: Path) -> list[Photo]:
+def _video_frames(video: Path) -> list[Photo]:
     """Evenly spaced frames. Every other one is dropped whenever there are too many."""
     frames: list[Photo] = []
     step = 1
@@ -157,3 +157,17 @@ def _labelled(photo: Photo, target: Sequence[float]) -> Photo:
             "Give fractions from 0 to 1, from the top left."
         )
     return replace(photo, target=(x, y))
+
+
+def read_targets(path: PathLike) -> dict[str, tuple[float, float]]:
+    """File names and their (x, y)."""
+    table = read_table(path, ("file", "x", "y"))
+    points = np.c_[table.numbers("x"), table.numbers("y")].tolist()
+    targets: dict[str, tuple[float, float]] = {}
+    for row, (file, (x, y)) in enumerate(zip(table.columns["file"], points, strict=True)):
+        name = PureWindowsPath(file).name
+        if not name or np.isnan(x + y):
+            raise table.error(row, "it needs a file, an x and a y, such as 01.jpg, 0.1 and 0.9.")
+        if targets.setdefault(name, (x, y)) != (x, y):
+            raise table.error(row, f"{name} has a second, other target. Keep one.")
+    return targets

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alfa_runtime.arrays import Array
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.files import PathLike, bare_name, read_text
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.files import PathLike, bare_name, read_text
 
 _MISSING = ("", "-", "na", "n/a", "#n/a", "null", "none")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
@@ -32,17 +32,17 @@ class Table:
         values = np.full(len(self.lines), np.nan)
         for row, cell in enumerate(self.columns[column]):
             if counts_frames and _GROUPED.fullmatch(cell):
-                raise self.fault(
+                raise self.error(
                     row, f'{column} is "{cell}", which may be thousands. Write digits alone.'
                 )
             try:
                 values[row] = float(cell.replace(",", "."))
             except ValueError as error:
                 if cell.lower() not in _MISSING:
-                    raise self.fault(row, f'{column} is "{cell}". Write a number.') from error
+                    raise self.error(row, f'{column} is "{cell}". Write a number.') from error
         return values
 
-    def fault(self, row: int, cause: str) -> AlfaError:
+    def error(self, row: int, cause: str) -> AlfaError:
         return AlfaError(f"{self.path}, line {self.lines[row]}: {' '.join(cause.split())}")
 
 
@@ -62,10 +62,10 @@ def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] 
                 continue
             table.lines.append(first + 1 + rows.line_num)
             if any(cells[len(header) :]):
-                raise table.fault(-1, "it has more cells than the header. Write decimals like 0.5.")
+                raise table.error(-1, "it has more cells than the header. Write decimals like 0.5.")
             for name, at in places.items():
                 if _UNDECODED in cells[at]:
-                    raise table.fault(-1, f"{name} is not UTF-8 text. {_SAVE_AGAIN}")
+                    raise table.error(-1, f"{name} is not UTF-8 text. {_SAVE_AGAIN}")
                 table.columns[name].append(cells[at])
     except csv.Error as error:
         raise AlfaError(f"{path} is not text in rows. {_SAVE_AGAIN}") from error

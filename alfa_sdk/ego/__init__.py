@@ -1,1 +1,1 @@
-"""The ego model, ARGaze: its network, training, metric and importer."""
+"""The ego model, ARGaze. Start at `model.py`."""

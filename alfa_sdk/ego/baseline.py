@@ -5,15 +5,16 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from alfa_runtime.bench import Figures, gaze_of, median_ms, step
+from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.records import Figures
 from alfa_runtime.ego.bundle import EgoBundle
-from alfa_runtime.files import PathLike
-from alfa_sdk.devices import Eager
+from alfa_runtime.tools.bench import median_ms, step
 from alfa_sdk.ego.config import ENCODERS, EgoConfig
-from alfa_sdk.ego.export import half_layers
-from alfa_sdk.ego.model import new_network
-from alfa_sdk.ego.network import EgoNet
-from alfa_sdk.timing import Job, device_beside, graph_figures
+from alfa_sdk.ego.export import fp16_layers
+from alfa_sdk.ego.network.step import EgoNet
+from alfa_sdk.ego.weights import new_network
+from alfa_sdk.models.runners import TorchRunner
+from alfa_sdk.models.timing import Job, device_beside, graph_figures
 
 
 class _Release(EgoNet):
@@ -25,18 +26,19 @@ class _Release(EgoNet):
 
 def step_speedup(bundle: PathLike, backend: str) -> Figures:
     """Against the `paper` preset with the bundle's family of encoder, and random weights."""
-    config, device = EgoConfig(**EgoBundle(bundle).manifest.model), device_beside(backend)
-    network, view = gaze_of(bundle, backend)
+    device, opened = device_beside(backend), EgoBundle(bundle, backend)
+    config = EgoConfig(**opened.manifest.model)
+    network, view = opened.gaze_runner(), opened.probes()[0]
     paper = EgoConfig(encoder=ENCODERS[config.encoder.family])
 
     def eager(device: torch.device) -> Job:
         release = _Release(paper).eval().to(device)
-        return partial(step, Eager(release, release.start()), paper.view.cut(view))
+        return partial(step, TorchRunner(release, release.start()), paper.view.cut(view))
 
     graph: Figures = {}
     if torch.cuda.is_available():
         own = new_network(config)
-        graph = graph_figures(own, half_layers(own), own.start(), view, eager)
+        graph = graph_figures(own, fp16_layers(own), own.start(), view, eager)
     jobs: dict[str, Job] = {
         "network_ms": partial(step, network, view),
         "baseline_ms": eager(device),

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from alfa_runtime.ego.view import View
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.records import Record
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.records import Record
+from alfa_runtime.geometry.warp import View
 
 MAP_CELLS = 64
 

@@ -1,22 +1,51 @@
 """A stream's score on recordings, beside the priors that see no picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.arrays import Array
-from alfa_runtime.ego.pace import Paced
-from alfa_runtime.ego.view import View
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.progress import progress_bar
-from alfa_sdk.data.ego.recording import Recording
-from alfa_sdk.data.ego.track import in_frame
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.ego.bundle import EgoBundle
+from alfa_runtime.ego.pace import PacedRunner
+from alfa_runtime.geometry.warp import View
+from alfa_sdk.data.ego.readers import recordings_in
+from alfa_sdk.data.ego.recording import Recording, in_frame
+from alfa_sdk.data.ego.splits import TRAIN, read_split, subset_of
 from alfa_sdk.ego.metric import CELLS, AdaptiveF1, label
+from alfa_sdk.models.protocol import EvalOptions
 
 
-def evaluate(
-    stream: Paced,
+def evaluate_bundle(folder: Path, data: Path, options: EvalOptions) -> Mapping[str, object]:
+    bundle = EgoBundle(folder, "auto")
+    bundle.warn_if_untrained()
+    return evaluate_stream(
+        bundle.paced_runner(options.profile), bundle.manifest.view, data, options
+    )
+
+
+def evaluate_stream(
+    stream: PacedRunner, view: View, data: Path, options: EvalOptions
+) -> Mapping[str, object]:
+    options.refuse_mirrored()
+    recordings, training = recordings_in(data), []
+    if options.split:
+        split = read_split(options.split, recordings, data)
+        recordings, training = subset_of(split, options.subset or "test"), split.get(TRAIN, [])
+    elif options.subset:
+        raise AlfaError("a subset is a part of a split. Give --split too.")
+    figures = score_recordings(
+        stream, view, recordings, prior_from=training, every_frame=options.every_frame,
+        progress=True,
+    )  # fmt: skip
+    return {**figures, "dataset_prior_from": TRAIN if training else "the scored recordings"}
+
+
+def score_recordings(
+    stream: PacedRunner,
     view: View,
     recordings: Sequence[Recording],
     *,
@@ -37,15 +66,17 @@ def evaluate(
         stream.reset()
         corner, extent = view.area(recording.size)
         stride = 1 if every_frame else recording.stride(stream.interval_s)
-        shots = recording.shots(view, stride=stride)
-        for shot in progress_bar(shots, recording.name, recording.frames // stride, show=progress):
-            heatmap, point = stream(shot.image, shot.time_s if every_frame else None)
-            inside = (shot.point - corner) / extent
-            if shot.fixation and recording.counts(shot.number) and in_frame(inside):
+        gaze_frames = recording.gaze_frames(view, stride=stride)
+        for frame in progress_bar(
+            gaze_frames, recording.name, recording.frames // stride, show=progress
+        ):
+            heatmap, point = stream(frame.image, frame.time_s if every_frame else None)
+            inside = (frame.point - corner) / extent
+            if frame.fixation and recording.counts(frame.number) and in_frame(inside):
                 maps = heatmap, rng.random((CELLS, CELLS)), centred, prior
                 for score, each in zip(scores.values(), maps, strict=True):
                     score.add(each, inside)
-                distances += np.linalg.norm([corner + extent * point, middle] - shot.point, axis=1)
+                distances += np.linalg.norm([corner + extent * point, middle] - frame.point, axis=1)
 
     own = scores.pop("")
     if not own.count:

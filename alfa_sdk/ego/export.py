@@ -1,38 +1,53 @@
-"""Prepares an ego model for the exporter."""
+"""Exports an ego model as a bundle."""
 
 import math
 import re
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto
 from torch import nn
 
-from alfa_export.ego import EgoParts, Probe, carried_as, export_ego
-from alfa_export.forms import ForCpu, ForGpu, Form
-from alfa_export.person import Slot
-from alfa_export.precision import Plan
-from alfa_export.products import Product, as_products
-from alfa_export.quantise import quantise_dynamic
-from alfa_export.rounding import rounded_for
-from alfa_runtime.arrays import Array, Image
-from alfa_runtime.backends.network import first_outputs
-from alfa_runtime.files import PathLike
-from alfa_runtime.manifest import Manifest
-from alfa_runtime.profile import Profile, mixing_name
+from alfa_export.bundle import (
+    PERSON_FILE,
+    describe_graph,
+    describe_person,
+    hashes,
+    stacked_png,
+    write_bundle,
+)
+from alfa_export.graph import CpuForm, Form, GpuForm
+from alfa_export.person import AdaptedWeight
+from alfa_export.precision import ExportedGraph, Plan, first_that_passes
+from alfa_export.quantize.products import Product, as_products
+from alfa_runtime.backends.runner import Precision, run_stream
+from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.files import PathLike
+from alfa_runtime.ego.bundle import earth_movers_distance
+from alfa_runtime.ego.pace import PacedRunner
+from alfa_runtime.formats.bundle import person_bytes
+from alfa_runtime.formats.manifest import EgoManifest, Manifest, Parity
+from alfa_runtime.formats.profile import Profile, mixing_name
 from alfa_runtime.sources import open_source
 from alfa_sdk.adapter import Factored
-from alfa_sdk.adapter.factored import layers_of
-from alfa_sdk.adapter.given import with_given_mixings
+from alfa_sdk.adapter.factored import layers_of, with_mixing_buffers
 from alfa_sdk.data.ego.simulation import FPS, simulated
-from alfa_sdk.data.renders import Renders
-from alfa_sdk.ego.model import EgoModel, paced
-from alfa_sdk.ego.network import EgoNet
+from alfa_sdk.data.portraits import Renders
+from alfa_sdk.ego.network.step import EgoNet
+from alfa_sdk.ego.weights import EgoWeights, paced_runner
 
+LIMITS: dict[Precision, float] = {"int8": 0.01, "fp16": 0.003, "fp32": 0.001}
+"""How far, on average, a graph's heatmap may be from its model's, in fractions of the frame."""
+
+_UNTRAINED_LIMIT = 2.0
+"""Any finite heatmap is within this."""
+_UNITS = {
+    "frame": "BGR from 0 to 255",
+    "heatmap": "probability; cell (r, c) is the point (c / 64, r / 64)",
+    "point": "x and y, as fractions of the view from its top left",
+}
 _PROBES, _STORED, _PICTURES = 12, 4, 16
 _OWN = 6
 """The most of the user's pictures that int8 is calibrated on."""
@@ -44,40 +59,72 @@ Arrays = dict[str, Array]
 
 
 def export_model(
-    model: EgoModel, folder: Path, profile: Profile | None, plan: Plan, calibration: PathLike | None
+    model: EgoWeights,
+    folder: Path,
+    profile: Profile | None,
+    plan: Plan,
+    calibration: PathLike | None,
 ) -> Manifest:
     config, person = model.config, model.person(profile)
 
     def views(video: PathLike | None, count: int) -> list[Image]:
         return [config.view.cut(each) for each in islice(_frames(video, config.interval_s), count)]
 
-    stream, probes = paced(model.personalised(profile)), []
-    for view in views(calibration, _PROBES):
-        state = stream.state
-        probes.append(Probe(view, state, stream(view, None)[0]))
-    pictures = Renders.packaged()
-    usual = (
-        []
-        if calibration is None
-        else [probe.view for probe in probes[:: math.ceil(len(probes) / _OWN)]]
-    )
-    usual += [config.view.cut(pictures[number].image) for number in range(_PICTURES)]
+    # Each probe starts from the torch model's own state, so that errors do not add up.
+    stream, probes = paced_runner(model.personalised(profile)), views(calibration, _PROBES)
+    states, expected = zip(*((stream.state, stream(view, None)[0]) for view in probes), strict=True)
+    renders = Renders.packaged()
+    pictures = [] if calibration is None else probes[:: math.ceil(len(probes) / _OWN)]
+    pictures += [config.view.cut(renders[number].image) for number in range(_PICTURES)]
 
-    inputs = {"frame": probes[0].view, **stream.start}
-    outputs = ["heatmap", "point", *carried_as(stream.start).values()]
-    form = (_for_gpu if plan.for_gpu else _for_cpu)(model, inputs, outputs, person, usual)
-    facts = {
-        "model_hash": model.hash,
-        "licence": config.licence,
-        "interval_s": config.interval_s,
-        "model": config.model_dump(),
+    carried = {name: f"next_{name}" for name in stream.start}
+    inputs = {"frame": probes[0], **stream.start}
+    outputs = {"heatmap": expected[0], "point": np.zeros(2, np.float32)}
+    outputs |= {carried[name]: value for name, value in stream.start.items()}
+    form_for = _for_gpu if plan.for_gpu else _for_cpu
+    form = form_for(model, inputs, list(outputs), person, np.stack(pictures))
+    # A GPU is checked on these when the bundle opens. They are simulated, and never the user's.
+    stored, stored_heatmaps = np.stack(views(None, _STORED)), {}
+
+    def build(precision: Precision) -> ExportedGraph:
+        graph = form.graph(precision).SerializeToString()
+        exported, heatmaps = PacedRunner(form.cpu_runner(graph, carried), carried, 1), []
+        stored_heatmaps[precision] = run_stream(exported.network, stored)
+        for view, state in zip(probes, states, strict=True):
+            exported.reset(state)
+            heatmaps.append(exported(view, None)[0])
+        distances = earth_movers_distance(np.stack(heatmaps), np.stack(expected))
+        limit = LIMITS[precision] if config.trained else _UNTRAINED_LIMIT
+        return ExportedGraph(precision, graph, Parity.of(distances, "frame", limit))
+
+    chosen = first_that_passes(map(build, plan.precisions))
+    contents = {
+        chosen.file: chosen.content,
+        PERSON_FILE: person_bytes(person.values()),
+        "probes.png": stacked_png(stored),
+        "heatmaps.bin": stored_heatmaps[chosen.precision].astype("<f4").tobytes(),
     }
-    stored = np.stack(views(None, _STORED))
-    parts = EgoParts(form, person, probes, stored, facts, config.view, config.trained)
-    return export_ego(parts, folder, plan.precisions)
+    manifest = EgoManifest(
+        kind="ego",
+        model_hash=model.hash,
+        licence=config.licence,
+        precision=chosen.precision,
+        parity=chosen.parity,
+        gaze=describe_graph(chosen.file, chosen.precision, form.inputs, outputs, _UNITS, carried),
+        person=describe_person(person, _UNITS),
+        probes="probes.png",
+        heatmaps="heatmaps.bin",
+        sha256=hashes(contents),
+        trained=config.trained,
+        view=config.view,
+        interval_s=config.interval_s,
+        model=config.model_dump(),
+    )
+    write_bundle(folder, manifest, contents)
+    return manifest
 
 
-def half_layers(network: EgoNet) -> list[list[str]]:
+def fp16_layers(network: EgoNet) -> list[list[str]]:
     """The products take fp16. The norms, the sums between layers and the map do not, nor the
     encoder's attention, whose logits are reported to overflow in DINOv3."""
     outer = [name for name, _ in network.named_modules() if _HALF.fullmatch(name)]
@@ -89,39 +136,30 @@ def _products(network: EgoNet) -> list[str]:
 
 
 def _for_gpu(
-    model: EgoModel, inputs: Arrays, outputs: list[str], person: Arrays, views: list[Image]
+    model: EgoWeights, inputs: Arrays, outputs: list[str], person: Arrays, views: Array
 ) -> Form:
     """Only the encoder takes int8: no wearer changes it, so none outgrows its ranges. Its layers
     that follow a GELU do not, since a few of their inputs are too large for one scale."""
-    network, calibrate = with_given_mixings(deepcopy(model.factored)), partial(_stream, views=views)
+    network = with_mixing_buffers(deepcopy(model.factored))
     integer = [name for name in _products(network) if not name.endswith(".down")]
-    return ForGpu(network, inputs, outputs, person, half_layers(network), integer, calibrate)
+    return GpuForm(network, inputs, outputs, person, views, fp16_layers(network), integer)
 
 
 def _for_cpu(
-    model: EgoModel, inputs: Arrays, outputs: list[str], person: Arrays, views: list[Image]
+    model: EgoWeights, inputs: Arrays, outputs: list[str], person: Arrays, views: Array
 ) -> Form:
     network = deepcopy(model.network)
     as_products(network)
     whole = layers_of(model.network, nn.Linear)
-    slots = [
-        Slot(
+    adapted = [
+        AdaptedWeight(
             f"{name}.weight", mixing_name(name),
             *(each.detach().numpy() for each in (layer.up, layer.basis, whole[name].weight)),
         )
         for name, layer in layers_of(model.factored, Factored).items()
     ]  # fmt: skip
-
-    def quantise(graph: ModelProto) -> ModelProto:
-        layers = {f"encoder.{n}": each for n, each in layers_of(network.encoder, Product).items()}
-        return quantise_dynamic(graph, rounded_for(layers, partial(_stream, network, views)))
-
-    return ForCpu(network, inputs, outputs, person, slots, quantise)
-
-
-def _stream(network: nn.Module, views: list[Image]) -> Array:
-    assert isinstance(network, EgoNet)
-    return first_outputs(paced(network).network, np.stack(views))
+    encoder = [f"encoder.{name}" for name in layers_of(network.encoder, Product)]
+    return CpuForm(network, inputs, outputs, person, views, adapted, gptq_layers=encoder)
 
 
 def _frames(video: PathLike | None, interval_s: float) -> Iterator[Image]:

@@ -8,20 +8,20 @@ from time import perf_counter
 import numpy as np
 import torch
 
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.profile import Profile, Report
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.formats.profile import Profile, Report
 from alfa_sdk.adapter import Adapter, inject, merge, tuned
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.data.ego.clips import Clips
 from alfa_sdk.data.ego.recording import Recording
-from alfa_sdk.devices import best_device, device_of
-from alfa_sdk.ego.evaluate import evaluate
-from alfa_sdk.ego.loss import clip_loss
-from alfa_sdk.ego.model import EgoModel, paced
-from alfa_sdk.ego.network import EgoNet
-from alfa_sdk.person import learned_by
-from alfa_sdk.training import Objective
-from alfa_sdk.watch import Watch
+from alfa_sdk.ego.evaluate import score_recordings
+from alfa_sdk.ego.network.loss import clip_loss
+from alfa_sdk.ego.network.step import EgoNet
+from alfa_sdk.ego.weights import EgoWeights, paced_runner
+from alfa_sdk.models.progress import Progress
+from alfa_sdk.models.weights import mixing_tensors
+from alfa_sdk.training.devices import best_device, device_of
+from alfa_sdk.training.loop import Objective
 
 STEPS = 80
 _LEARNING_RATE = 1e-3
@@ -31,7 +31,7 @@ _FITTED_SHARE = 0.75
 _SHORTEST_S, _LONGEST_S = 4, 600
 
 
-def fit_wearer(model: EgoModel, recordings: Sequence[Recording], watch: Watch) -> Profile:
+def fit_wearer(model: EgoWeights, recordings: Sequence[Recording], progress: Progress) -> Profile:
     start, config, device = perf_counter(), model.config, best_device()
     seconds = sum(recording.frames / recording.fps for recording in recordings)
     if not _SHORTEST_S <= seconds <= _LONGEST_S:
@@ -44,14 +44,16 @@ def fit_wearer(model: EgoModel, recordings: Sequence[Recording], watch: Watch) -
     judged = [replace(each, spans=(range(cut, each.frames),)) for each, cut in cuts]
 
     def score(network: EgoNet) -> float:
-        with network.register_forward_pre_hook(lambda *_: watch.check()):
-            return evaluate(paced(network), config.view, judged, progress=watch.bars)["f1_sweep"]
+        with network.register_forward_pre_hook(lambda *_: progress.check()):
+            return score_recordings(
+                paced_runner(network), config.view, judged, progress=progress.bars
+            )["f1_sweep"]
 
     before = score(deepcopy(model.network).to(device))
     clips = Clips(fitted, config.view, config.interval_s, _CLIP_STEPS)
     network = inject(deepcopy(model.factored))
-    _learn(network.to(device), clips, watch.part(0.2, 0.8))
-    tensors = learned_by(network)
+    _learn(network.to(device), clips, progress.part(0.2, 0.8))
+    tensors = mixing_tensors(network)
     after = score(merge(network))
     kept = after > before
     report = Report(
@@ -74,7 +76,7 @@ def fit_wearer(model: EgoModel, recordings: Sequence[Recording], watch: Watch) -
 
 
 @torch.enable_grad()
-def _learn(network: EgoNet, clips: Clips, watch: Watch) -> None:
+def _learn(network: EgoNet, clips: Clips, progress: Progress) -> None:
     """The history is mixed as at the end of training. A label cannot stand in for logits."""
     config = network.config
     own = config.scheduled_sampling if config.history_form == "probabilities" else 1
@@ -83,7 +85,7 @@ def _learn(network: EgoNet, clips: Clips, watch: Watch) -> None:
     optimiser = torch.optim.AdamW(tuned(network).values(), _LEARNING_RATE, fused=True)
     rng = np.random.default_rng(0)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEPS)
-    for _ in watch.over(range(STEPS), "fitting", STEPS):
+    for _ in progress.track(range(STEPS), "fitting", STEPS):
         optimiser.zero_grad()
         batch = *clips.batch(_CLIPS, rng), rng.random((_CLIPS, _CLIP_STEPS)) >= own
         tensors = tuple(torch.from_numpy(each).to(device_of(network)) for each in batch)

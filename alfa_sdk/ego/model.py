@@ -1,74 +1,61 @@
-"""The ego model's file, and a wearer's profile on it."""
+"""The ego model, as the `Model` protocol has it."""
 
-import logging
-from copy import deepcopy
-from dataclasses import dataclass
-from functools import cached_property
+import os
+from collections.abc import Mapping
+from pathlib import Path
 
-import torch
-
-from alfa_runtime.arrays import Array
-from alfa_runtime.ego.bundle import UNTRAINED
-from alfa_runtime.ego.pace import Paced
-from alfa_runtime.files import PathLike
-from alfa_runtime.profile import Profile
-from alfa_runtime.tensor_file import read_tensors, write_tensors
-from alfa_sdk.adapter import factor, multiply_out
-from alfa_sdk.devices import Eager
-from alfa_sdk.ego.config import EgoConfig
-from alfa_sdk.ego.network import EgoNet
-from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
-from alfa_sdk.weights import load_weights, weights_hash
-
-_RANK = 64
-
-_log = logging.getLogger(__name__)
+from alfa_export.precision import Plan
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.records import Figures
+from alfa_runtime.formats.manifest import Manifest
+from alfa_runtime.formats.profile import Profile
+from alfa_sdk.data.ego.readers import recordings_in
+from alfa_sdk.data.photos import Photos
+from alfa_sdk.ego.evaluate import evaluate_stream
+from alfa_sdk.ego.fit import fit_wearer
+from alfa_sdk.ego.importers import import_release
+from alfa_sdk.ego.weights import EgoWeights, paced_runner, save_model
+from alfa_sdk.models.checkpoints import Checkpoint
+from alfa_sdk.models.progress import Progress
+from alfa_sdk.models.protocol import EvalOptions, FitOptions
 
 
-def new_network(config: EgoConfig, seed: int = 0) -> EgoNet:
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
-        return EgoNet(config).eval()
+class EgoModel(EgoWeights):
+    """The exporter and the baseline are imported on use, since their libraries load slowly."""
+
+    @staticmethod
+    def import_checkpoint(checkpoint: Checkpoint, out: Path, final_norm: bool) -> str:
+        weights, content = checkpoint.weights, checkpoint.content
+        save_model(out, import_release(weights, content, checkpoint.path, final_norm))
+        return "an ego model"
+
+    @staticmethod
+    def baseline(bundle: PathLike, backend: str) -> Figures:
+        from alfa_sdk.ego.baseline import step_speedup
+
+        return step_speedup(bundle, backend)
+
+    def fit(self, photos: Photos, options: FitOptions, progress: Progress) -> Profile:
+        for_faces = options.screen or options.mirrored or options.method not in (None, "alfa")
+        if for_faces or options.targets is not None:
+            raise AlfaError("an ego model learns from a recording's own gaze. Give only that.")
+        return fit_wearer(self, recordings_in(_path(photos)), progress)
+
+    def export(
+        self, folder: Path, profile: Profile | None, plan: Plan, calibration: Photos | None
+    ) -> Manifest:
+        from alfa_sdk.ego.export import export_model
+
+        video = None if calibration is None else _path(calibration)
+        return export_model(self, folder, profile, plan, video)
+
+    def evaluate(self, data: Path, options: EvalOptions) -> Mapping[str, object]:
+        stream = paced_runner(self.personalised(options.profile))
+        return evaluate_stream(stream, self.config.view, data, options)
 
 
-def save_model(path: PathLike, network: EgoNet) -> None:
-    tensors = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    write_tensors(path, "model", network.config, tensors)
-
-
-def paced(network: EgoNet) -> Paced:
-    """A torch network, streamed by the runtime's own rules."""
-    start = network.start()
-    return Paced(Eager(network, start), start, network.config.interval_s)
-
-
-@dataclass(frozen=True)
-class EgoModel:
-    config: EgoConfig
-    hash: str
-    network: EgoNet
-    """Copy it to change it."""
-
-    @classmethod
-    def load(cls, path: PathLike) -> "EgoModel":
-        cure = "Make one with alfa import or alfa train ego."
-        config, tensors = read_tensors(path, "model", EgoConfig, cure)
-        network = new_network(config).requires_grad_(False)
-        load_weights(network, tensors, path)
-        if not config.trained:
-            _log.warning(UNTRAINED, path)
-        return cls(config, weights_hash(network), network)
-
-    @cached_property
-    def factored(self) -> EgoNet:
-        """The same network, with the decoder's leading rank slices laid out for Alfa."""
-        network = deepcopy(self.network)
-        return factor(network, _RANK, lambda name, _: name.startswith("layers."), keep_rest=True)
-
-    def person(self, profile: Profile | None = None) -> dict[str, Array]:
-        return tensors_of(profile, self.hash, mixing_shapes(self.factored), self.config.settings)
-
-    def personalised(self, profile: Profile | None = None) -> EgoNet:
-        if profile is None:
-            return self.network
-        return multiply_out(mixed_with(self.factored, self.person(profile)))
+def _path(recording: Photos) -> Path:
+    if not isinstance(recording, str | os.PathLike):
+        raise AlfaError("an ego model takes the path of one recording, not a list of pictures.")
+    return Path(recording)

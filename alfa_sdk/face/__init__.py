@@ -1,1 +1,1 @@
-"""The face model: its networks, their training, and the fit to one person."""
+"""The face model. Start at `model.py`."""

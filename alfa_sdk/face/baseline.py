@@ -7,17 +7,19 @@ from functools import partial
 import numpy as np
 import torch
 
-from alfa_runtime.bench import Figures, gaze_of, median_ms
-from alfa_runtime.files import PathLike
+from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.records import Figures
+from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.tools.bench import median_ms
 from alfa_sdk.adapter import Adapter, multiply_out
-from alfa_sdk.adapter.literal import LiteralAlfa
-from alfa_sdk.devices import Eager
-from alfa_sdk.face.export import half_layers
-from alfa_sdk.face.fit import Fitter
-from alfa_sdk.face.model import FaceModel
-from alfa_sdk.face.networks import GazeNet
-from alfa_sdk.face.unlabelled import UNLABELLED, symmetry_loss
-from alfa_sdk.timing import Job, device_beside, graph_figures
+from alfa_sdk.adapter.alfa import LiteralAlfa
+from alfa_sdk.face.export import fp16_layers
+from alfa_sdk.face.fit.methods.gradient import AdapterTuner
+from alfa_sdk.face.fit.unlabelled import UNLABELLED, symmetry_loss
+from alfa_sdk.face.network import GazeNet
+from alfa_sdk.face.weights import FaceWeights
+from alfa_sdk.models.runners import TorchRunner
+from alfa_sdk.models.timing import Job, device_beside, graph_figures
 
 _PAPER_PX = 224
 _PAPER_PHOTOS = 10
@@ -31,18 +33,19 @@ class DenseResNet(GazeNet):
         return self.fc(self.features(pixels).mean((2, 3)))
 
 
-def network_speedup(bundle: PathLike, backend: str, model: FaceModel) -> Figures:
+def network_speedup(bundle: PathLike, backend: str, model: FaceWeights) -> Figures:
     """The bundle's gaze network against dense ResNet-18. `model` is timed as a CUDA graph."""
-    device, (network, patch) = device_beside(backend), gaze_of(bundle, backend)
+    device, opened = device_beside(backend), FaceBundle(bundle, backend)
+    network, patch = opened.gaze_runner(), opened.probes()[0]
 
     def eager(device: torch.device, size: tuple[int, ...] = (_PAPER_PX, _PAPER_PX)) -> Job:
         pixels = np.random.default_rng(0).standard_normal((3, *size), np.float32)
-        return partial(Eager(DenseResNet().eval().to(device), {}), pixels)
+        return partial(TorchRunner(DenseResNet().eval().to(device), {}), pixels)
 
     graph: Figures = {}
     if torch.cuda.is_available():
         own = multiply_out(deepcopy(model.network), all_layers=False)
-        graph = graph_figures(own, half_layers(own), {}, patch, eager)
+        graph = graph_figures(own, fp16_layers(own), {}, patch, eager)
     times = median_ms(
         {
             "network_ms": partial(network, patch),
@@ -58,7 +61,7 @@ def network_speedup(bundle: PathLike, backend: str, model: FaceModel) -> Figures
     }
 
 
-def fit_speedup(model: FaceModel) -> Figures:
+def fit_speedup(model: FaceWeights) -> Figures:
     """One step of the unlabelled fit, in the Gram form and by the paper's literal equations."""
     view = model.config.normalisation
     shape = (_PAPER_PHOTOS, view.height, view.width, 3)
@@ -69,13 +72,15 @@ def fit_speedup(model: FaceModel) -> Figures:
         "fit_step_literal_ms": LiteralAlfa,
     }
 
-    def whole_step(fitter: Fitter) -> None:
-        fitter.step(symmetry_loss, patches, anchors)
+    def whole_step(tuner: AdapterTuner) -> None:
+        tuner.step(symmetry_loss, patches, anchors)
         if torch.cuda.is_available():
             torch.cuda.synchronize()
 
     jobs = {
-        name: partial(whole_step, Fitter(model, replace(UNLABELLED, method=k, learning_rate=1e-5)))
+        name: partial(
+            whole_step, AdapterTuner(model, replace(UNLABELLED, method=k, learning_rate=1e-5))
+        )
         for name, k in kinds.items()
     }
     times = median_ms(jobs, rounds=3, repeats=3)

@@ -1,26 +1,29 @@
-"""A model's or a bundle's error on labelled faces."""
+"""A model's or a bundle's error on labelled faces. Nothing here imports torch."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from alfa_runtime.angles import error_deg, to_angles
-from alfa_runtime.arrays import Array
-from alfa_runtime.camera import Camera
-from alfa_runtime.errors import AlfaError
+from alfa_runtime.backends.runner import run_stream
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.face.gaze import FaceGaze
-from alfa_runtime.profile import Profile
-from alfa_runtime.progress import progress_bar
-from alfa_runtime.screen import Screen
+from alfa_runtime.formats.profile import Setup
+from alfa_runtime.geometry.angles import error_deg, to_angles
+from alfa_runtime.geometry.camera import Camera
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_runtime.geometry.screen import Screen
+from alfa_sdk.data.faces import subjects_in
+from alfa_sdk.data.faces.folder import camera_and_screen, labelled_folders, labelled_photos
 from alfa_sdk.data.faces.subject import Subject, in_batches
 from alfa_sdk.data.photos import Photo
-from alfa_sdk.face.patches import faces_of, shared_finder
-
-if TYPE_CHECKING:
-    from alfa_sdk.face.model import FaceModel
+from alfa_sdk.models.protocol import EvalOptions
 
 Ray = tuple[Array, Array] | None
 """The origin and direction of the nearest face's gaze; None with no face, or no eyes to see."""
@@ -37,30 +40,59 @@ class Score:
     """On the screen, over the rays that meet its plane. None for a published data set."""
 
 
+def evaluate_bundle(folder: Path, data: Path, options: EvalOptions) -> Mapping[str, object]:
+    profile = options.profile
+    if not (folders := folders_to_score(data, options)):
+        bundle = FaceBundle(folder, "auto")
+        predict = partial(run_stream, bundle.gaze(profile)[0])
+        return score_dataset(predict, bundle.manifest.normalisation, data, options)
+    tracker = FaceGaze(folder, profile=profile)
+
+    def rays(photos: list[Photo], camera: Camera | None, mirrored: bool) -> Iterable[Ray]:
+        tracker.camera, tracker.mirrored = camera, mirrored
+        return bundle_rays(tracker, photos)
+
+    setup = (profile or FaceBundle(folder).manifest).setup
+    return score_folders(rays, folders, setup, options)
+
+
+def folders_to_score(data: Path, options: EvalOptions) -> list[Path]:
+    """The folders of photos with a `targets.csv`. There are none in a published data set."""
+    if options.split or options.subset:
+        raise AlfaError("--split and --subset are for ego recordings. Leave them out.")
+    return list(labelled_folders(data).values())
+
+
+def score_folders(
+    rays: Callable[[list[Photo], Camera | None, bool], Iterable[Ray]],
+    folders: list[Path],
+    setup: Setup | None,
+    options: EvalOptions,
+) -> Mapping[str, object]:
+    """`rays` takes photos, their camera and whether they are mirrored. `setup` is the profile's."""
+    mirrored = bool(setup and setup.mirrored) if options.mirrored is None else options.mirrored
+    scores = []
+    for folder in folders:
+        photos = labelled_photos(folder)
+        camera, screen = camera_and_screen(folder, *options.geometry(), setup)
+        if setup:
+            setup.check(camera, screen, mirrored)
+        scores.append(score(rays(photos, camera, mirrored), photos, screen))
+    return asdict(pooled(scores))
+
+
+def score_dataset(
+    predict: Callable[[Array], Array], view: Normalisation, data: Path, options: EvalOptions
+) -> Mapping[str, object]:
+    options.refuse_mirrored()
+    return asdict(score_subjects(predict, subjects_in(data, view, *options.geometry())))
+
+
 def bundle_rays(tracker: FaceGaze, photos: Sequence[Photo]) -> Iterator[Ray]:
     for photo in photos:
         tracker.reset()
         faces = tracker(photo.read())
         yield (faces[0].origin, faces[0].direction) if faces and faces[0].eyes_visible else None
-
-
-def model_rays(
-    model: "FaceModel",
-    profile: Profile | None,
-    photos: Sequence[Photo],
-    camera: Camera | None,
-    mirrored: bool = False,
-) -> Iterator[Ray]:
-    from alfa_sdk.face.model import answers  # Scoring a bundle needs no torch.
-
-    network = model.personalised(profile)
-    read, finder = partial(Photo.read, mirrored=mirrored), shared_finder(model.config.landmarks)
-    for _, faces in faces_of(photos, model.config.normalisation, camera, read, finder):
-        if faces and faces[0].eyes_visible:
-            face = faces[0].patch
-            yield face.origin, face.direction_of(answers(network, face.image[None])[0])
-        else:
-            yield None
 
 
 def ray_error_deg(ray: tuple[Array, Array], photo: Photo, screen: Screen) -> float:
@@ -81,13 +113,13 @@ def score(rays: Iterable[Ray], photos: Sequence[Photo], screen: Screen) -> Score
     return _mean(len(photos), degrees, millimetres)
 
 
-def score_subjects(answer: Callable[[Array], Array], subjects: Sequence[Subject]) -> Score:
-    """`answer` makes (n, 2) angles of n patches. Every sample counts alike, whoever's it is."""
+def score_subjects(predict: Callable[[Array], Array], subjects: Sequence[Subject]) -> Score:
+    """`predict` makes (n, 2) angles of n patches. Every sample counts alike, whoever's it is."""
     count = sum(len(subject.dots) for subject in subjects)
     samples = (each.read(number) for each in subjects for number in range(len(each.dots)))
     degrees: list[float] = []
     for patches, labels in in_batches(progress_bar(samples, "scoring", count)):
-        degrees.extend(error_deg(answer(patches), labels))
+        degrees.extend(error_deg(predict(patches), labels))
     return _mean(count, degrees, [])
 
 

@@ -1,36 +1,58 @@
-"""Prepares the face networks for the exporter."""
+"""Exports a face model, with its landmark network, as a bundle."""
 
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
-from alfa_export.casts import largest_channels
-from alfa_export.face import FaceParts, export_face
-from alfa_export.forms import ForCpu, ForGpu, Form
-from alfa_export.person import Slot
-from alfa_export.precision import Plan
-from alfa_export.quantise import quantise_static
-from alfa_runtime.arrays import Array
-from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.manifest import Manifest
-from alfa_runtime.profile import CORRECTION, Profile, mixing_name
+from alfa_export.bundle import (
+    PERSON_FILE,
+    describe_graph,
+    describe_person,
+    hashes,
+    stacked_png,
+    write_bundle,
+)
+from alfa_export.graph import CpuForm, Form, GpuForm
+from alfa_export.hooks import largest_channels
+from alfa_export.person import AdaptedWeight
+from alfa_export.precision import ExportedGraph, Plan, first_that_passes
+from alfa_export.quantize.cpu import quantize_static
+from alfa_runtime.backends.onnx_runner import OnnxRunner
+from alfa_runtime.backends.runner import Graph, Precision, run_stream
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.face.bundle import LIMITS_DEG, landmark_parity
+from alfa_runtime.formats.bundle import person_bytes
+from alfa_runtime.formats.manifest import FaceManifest, Manifest, Parity
+from alfa_runtime.formats.profile import CORRECTION, Profile, mixing_name
+from alfa_runtime.geometry.angles import error_deg
+from alfa_runtime.geometry.head import MEAN_FACE_MM
+from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.adapter import Factored, multiply_out
-from alfa_sdk.adapter.factored import layers_of
-from alfa_sdk.adapter.given import with_given_mixings
+from alfa_sdk.adapter.factored import layers_of, with_mixing_buffers
+from alfa_sdk.data.augment.examples import landmark_example, rendered_patches
+from alfa_sdk.data.embedded import LandmarkVersion, landmark_graph
+from alfa_sdk.data.patches import patches_in
 from alfa_sdk.data.photos import Photos
-from alfa_sdk.data.renders import Renders
-from alfa_sdk.face.embedded import landmark_graph
-from alfa_sdk.face.examples import landmark_example, rendered_patches
-from alfa_sdk.face.model import Corrected, FaceModel, answers
-from alfa_sdk.face.patches import patches_in
-from alfa_sdk.face.resnet import ResNet
+from alfa_sdk.data.portraits import Renders
+from alfa_sdk.face.network import ResNet
+from alfa_sdk.face.weights import Corrected, FaceWeights, predict
 
 _PROBES = 16
 _DEGRADED_PIXELS = 120_000
+_UNITS = {
+    "patch": "BGR from 0 to 255",
+    "crop": "BGR from 0 to 255",
+    "angles": "pitch and yaw in the virtual camera's axes, radians",
+    "closure": "how far a blink has gone, from 0 to 1",
+    "landmarks": "x and y in the crop's pixels",
+    "flags": "logits: a face is there; its eyes are shut; if there is a third, they are covered",
+    CORRECTION: "C in y + C [y, 1]",
+}
 
 
 class _Deployed(Corrected):
@@ -39,68 +61,113 @@ class _Deployed(Corrected):
         return self.corrected(angles), *(logit.sigmoid() for logit in lids)
 
 
-def _outputs(model: FaceModel) -> list[str]:
+def _outputs(model: FaceWeights) -> list[str]:
     return ["angles", "closure"] if model.config.shape.lids else ["angles"]
 
 
 def sample_patches(view: Normalisation) -> tuple[Array, Array]:
     """Rendered patches to calibrate on, clean and degraded; and other people's, to probe with."""
     # A large patch holds more values to calibrate on, and takes longer.
-    degraded = [np.random.default_rng(0)] * min(5, _DEGRADED_PIXELS // (view.width * view.height))
-    samples = rendered_patches(view, range(_PROBES, len(Renders.packaged())), None, *degraded)
+    generators = [np.random.default_rng(0)] * min(5, _DEGRADED_PIXELS // (view.width * view.height))
+    samples = rendered_patches(view, range(_PROBES, len(Renders.packaged())), None, *generators)
     probes = rendered_patches(view, range(_PROBES), None)
     return samples, np.concatenate([probes, probes[:, :, ::-1]])
 
 
 def export_model(
-    model: FaceModel, folder: Path, profile: Profile | None, plan: Plan, calibration: Photos | None
+    model: FaceWeights,
+    folder: Path,
+    profile: Profile | None,
+    plan: Plan,
+    calibration: Photos | None,
 ) -> Manifest:
     person, view = model.person(profile), model.config.normalisation
     samples, probes = sample_patches(view)
     if calibration is not None:
         samples = np.concatenate([patches_in(calibration, view), samples])
     form = (_for_gpu if plan.for_gpu else _for_cpu)(model, person, samples)
-    expected = answers(model.personalised(profile), probes)
-    licence = model.config.licence
-    landmarks = landmark_graph(model.config.landmarks)
-    setup = profile.setup if profile else None
-    parts = FaceParts(
-        form, person, view, model.hash, licence, probes, expected, landmarks, _crops(), setup
+    expected = predict(model.personalised(profile), probes)
+
+    @cache
+    def build(precision: Precision) -> ExportedGraph:
+        graph = form.graph(precision).SerializeToString()
+        errors = error_deg(run_stream(form.cpu_runner(graph), probes), expected)
+        return ExportedGraph(precision, graph, Parity.of(errors, "deg", LIMITS_DEG[precision]))
+
+    # The fp32 graph is always kept: it is the reference when the profile is switched.
+    exact = first_that_passes([build("fp32")])
+    chosen = first_that_passes(map(build, plan.precisions))
+    in_int8 = chosen.precision == "int8" and not plan.for_gpu
+    landmarks, landmark_content = _export_landmarks(model.config.landmarks, in_int8)
+    contents = {graph.file: graph.content for graph in (exact, chosen)} | {
+        PERSON_FILE: person_bytes(person.values()),
+        landmarks.file: landmark_content,
+        "probes.png": stacked_png(probes),
+    }
+    outputs = dict(zip(form.outputs, (expected[0], expected[0, :1]), strict=False))
+    manifest = FaceManifest(
+        kind="face",
+        model_hash=model.hash,
+        licence=model.config.licence,
+        precision=chosen.precision,
+        parity=chosen.parity,
+        normalisation=view,
+        mean_face_mm=MEAN_FACE_MM.tolist(),
+        landmarks=landmarks,
+        gaze=describe_graph(chosen.file, chosen.precision, form.inputs, outputs, _UNITS),
+        gaze_fp32=describe_graph(exact.file, exact.precision, form.inputs, outputs, _UNITS),
+        person=describe_person(person, _UNITS),
+        probes="probes.png",
+        setup=profile.setup if profile else None,
+        sha256=hashes(contents),
     )
-    return export_face(parts, folder, plan.precisions)
+    write_bundle(folder, manifest, contents)
+    return manifest
 
 
-def _crops() -> Array:
-    renders, rng = Renders.packaged(), np.random.default_rng(0)
+def _export_landmarks(version: LandmarkVersion, in_int8: bool) -> tuple[Graph, bytes]:
+    """Half of the faces calibrate int8. The rest check it, in exact crops like a stream's."""
+    content, renders, rng = landmark_graph(version), Renders.packaged(), np.random.default_rng(0)
     portraits = (renders[number] for number in range(len(renders)))
-    return np.array([[landmark_example(each, how)[0] for how in (None, rng)] for each in portraits])
+    crops = np.array([[landmark_example(p, how)[0] for how in (None, rng)] for p in portraits])
+    (first, rest), exact = np.array_split(crops, 2), OnnxRunner(content)
+    precision: Precision = "fp32"
+    if in_int8:
+        graph = quantize_static(onnx.load_from_string(content), np.concatenate(first), 1)
+        if landmark_parity(
+            OnnxRunner(small := graph.SerializeToString()), exact, rest[:, 0]
+        ).passed:
+            precision, content = "int8", small
+    inputs = {"crop": crops[0, 0]}
+    outputs = dict(zip(("landmarks", "flags"), exact(crops[0, 0]), strict=True))
+    return describe_graph("landmarks.onnx", precision, inputs, outputs, _UNITS), content
 
 
-def half_layers(network: ResNet) -> list[list[str]]:
+def fp16_layers(network: ResNet) -> list[list[str]]:
     """The convolutions take fp16. The pixels' statistics and the head do not."""
     return [["conv1", *network.stages]]
 
 
-def _for_gpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form:
+def _for_gpu(model: FaceWeights, person: dict[str, Array], patches: Array) -> Form:
     """Only the large filters take int8, and not the first or the last."""
     network, large = (
-        with_given_mixings(deepcopy(model.network)),
+        with_mixing_buffers(deepcopy(model.network)),
         ".rest" if model.config.dense else ".base",
     )
     filters = [name for name, _ in network.named_modules() if name.endswith(large)]
-    return ForGpu(
+    return GpuForm(
         module=_Deployed(network, torch.zeros(2, 3)),
-        own_inputs={"patch": patches[0]},
+        examples={"patch": patches[0]},
         outputs=_outputs(model),
         person={n if n == CORRECTION else f"network.{n}": each for n, each in person.items()},
-        half=[[f"network.{name}" for name in run] for run in half_layers(network)],
-        integer=[f"network.{name}" for name in filters[1:-1]],
-        calibrate=lambda module: answers(module.get_submodule("network"), patches),
+        pictures=patches,
+        fp16_layers=[[f"network.{name}" for name in run] for run in fp16_layers(network)],
+        int8_layers=[f"network.{name}" for name in filters[1:-1]],
     )
 
 
 @torch.no_grad()
-def _for_cpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form:
+def _for_cpu(model: FaceWeights, person: dict[str, Array], patches: Array) -> Form:
     """The person's network in its fastest form, and the weights that depend on them.
 
     The person goes on the small side of each layer, and a layer whose factors save nothing is
@@ -112,9 +179,9 @@ def _for_cpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form
     for name, layer in layers.items():
         layer.up.add_(layer.up @ torch.from_numpy(person[mixing_name(name)]))
     bases = [layer.base for layer in layers.values()]
-    ranges = largest_channels(bases, partial(answers, network, patches), of_input=False)
+    ranges = largest_channels(bases, partial(predict, network, patches), of_input=False)
 
-    slots = []
+    adapted = []
     for name, base in layers_of(model.network, Factored).items():
         weight, right = f"network.{name}.weight", base.basis
         whole = None if base.rest is None else base.dense().weight.flatten(1).numpy()
@@ -125,8 +192,10 @@ def _for_cpu(model: FaceModel, person: dict[str, Array], patches: Array) -> Form
             outer.weight, outer.bias = nn.Parameter((layer.up * scale)[..., None, None]), layer.bias
             network.set_submodule(name, nn.Sequential(layer.base, outer))
             weight, right = f"network.{name}.1.weight", scale.diag()
-        slots.append(Slot(weight, mixing_name(name), base.up.numpy(), right.numpy(), whole))
+        adapted.append(
+            AdaptedWeight(weight, mixing_name(name), base.up.numpy(), right.numpy(), whole)
+        )
     module = _Deployed(multiply_out(network), torch.from_numpy(person[CORRECTION]))
-    # The whole last block, whose activations grow with the angle.
-    quantise = partial(quantise_static, samples=patches, exact=4)
-    return ForCpu(module, {"patch": patches[0]}, _outputs(model), person, slots, quantise)
+    # The whole last block stays fp32, since its activations grow with the angle.
+    inputs = {"patch": patches[0]}
+    return CpuForm(module, inputs, _outputs(model), person, patches, adapted, fp32_tail=4)

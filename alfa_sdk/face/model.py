@@ -1,122 +1,74 @@
-"""The face model's file: factored weights, and what is known about them."""
+"""The face model, as the `Model` protocol has it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 
-import numpy as np
-import torch
-from pydantic import PositiveInt
-from torch import Tensor, nn
-
-from alfa_runtime.arrays import Array
-from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.files import PathLike
-from alfa_runtime.profile import CORRECTION, Profile
-from alfa_runtime.records import Record
-from alfa_runtime.tensor_file import read_tensors, write_tensors
-from alfa_sdk.adapter import factor
-from alfa_sdk.devices import device_of
-from alfa_sdk.face.embedded import LandmarkVersion, embedded_model
-from alfa_sdk.face.networks import GazeNet, Shape, convolutions
-from alfa_sdk.person import mixed_with, mixing_shapes, tensors_of
-from alfa_sdk.weights import load_weights, weights_hash
-
-RANK = 64
+from alfa_export.precision import Plan
+from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.records import Figures
+from alfa_runtime.formats.manifest import Manifest
+from alfa_runtime.formats.profile import Profile
+from alfa_runtime.geometry.camera import Camera
+from alfa_sdk.data.patches import faces_of, shared_finder
+from alfa_sdk.data.photos import Photo, Photos
+from alfa_sdk.face.evaluate import Ray, folders_to_score, score_dataset, score_folders
+from alfa_sdk.face.fit.person import fit_person
+from alfa_sdk.face.weights import FaceWeights, predict, save_model
+from alfa_sdk.models.checkpoints import Checkpoint
+from alfa_sdk.models.progress import Progress
+from alfa_sdk.models.protocol import EvalOptions, FitOptions
+from alfa_sdk.training.devices import best_device
 
 
-class FaceConfig(Record):
-    format_version: Literal[1] = 1
-    kind: Literal["face"] = "face"
-    shape: Shape = Shape()
-    rank: PositiveInt
-    dense: bool = False
-    """Whether each layer also keeps what its factors leave out."""
-    normalisation: Normalisation
-    landmarks: LandmarkVersion = 1
-    """Which landmark network places its patches. A profile holds only with that one."""
-    origin: str
-    licence: str
+class FaceModel(FaceWeights):
+    """The exporter and the baseline are imported on use, since their libraries load slowly."""
+
+    @staticmethod
+    def import_checkpoint(checkpoint: Checkpoint, out: Path, final_norm: bool) -> str:
+        from alfa_sdk.face.importers import import_published
+
+        save_model(out, *import_published(checkpoint.format, checkpoint.weights, checkpoint.path))
+        return f"a dense face model from {checkpoint.format}. alfa compress makes it small"
+
+    @staticmethod
+    def baseline(bundle: PathLike, backend: str) -> Figures:
+        from alfa_sdk.face.baseline import fit_speedup, network_speedup
+
+        model = FaceModel.load()
+        return network_speedup(bundle, backend, model) | fit_speedup(model)
+
+    def fit(self, photos: Photos, options: FitOptions, progress: Progress) -> Profile:
+        return fit_person(self, photos, options, progress)
+
+    def export(
+        self, folder: Path, profile: Profile | None, plan: Plan, calibration: Photos | None
+    ) -> Manifest:
+        from alfa_sdk.face.export import export_model
+
+        return export_model(self, folder, profile, plan, calibration)
+
+    def evaluate(self, data: Path, options: EvalOptions) -> Mapping[str, object]:
+        profile = options.profile
+        if folders := folders_to_score(data, options):
+            setup = profile.setup if profile else None
+            return score_folders(partial(model_rays, self, profile), folders, setup, options)
+        network = self.personalised(profile).to(best_device())
+        return score_dataset(partial(predict, network), self.config.normalisation, data, options)
 
 
-class Corrected(nn.Module):
-    """A gaze network, then a person's output correction."""
-
-    correction: Tensor
-
-    def __init__(self, network: GazeNet, correction: Tensor) -> None:
-        super().__init__()
-        self.network = network
-        self.register_buffer(CORRECTION, correction)
-
-    def forward(self, patches: Tensor) -> Tensor:
-        return self.corrected(self.network(patches))
-
-    def corrected(self, angles: Tensor) -> Tensor:
-        with_one = torch.cat([angles, torch.ones_like(angles[:, :1])], 1)
-        return angles + (with_one[:, None] * self.correction).sum(2)
-
-
-def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
-    """Matrices are stored in half precision, unless the model is to lose nothing. Batch norms are
-    not: their variances can be tiny."""
-    tensors = network.state_dict()
-    if not config.dense:
-        tensors = {name: each.half() if each.ndim > 1 else each for name, each in tensors.items()}
-    write_tensors(path, "model", config, {name: t.numpy() for name, t in tensors.items()})
-
-
-def read_model(path: PathLike | None) -> tuple[FaceConfig, GazeNet]:
-    """The network as it was saved, with its batch norms."""
-    path = embedded_model() if path is None else path
-    cure = "Make one with alfa train face, or use the embedded model."
-    config, tensors = read_tensors(path, "model", FaceConfig, cure)
-    with torch.random.fork_rng([]):
-        network = GazeNet(config.shape)
-    factor(network, config.rank, convolutions, svd=False, keep_rest=config.dense)
-    load_weights(network, tensors, path)
-    return config, network
-
-
-@dataclass(frozen=True)
-class FaceModel:
-    config: FaceConfig
-    hash: str
-    """Of the weights and the normalisation: all that a profile depends on."""
-    network: GazeNet
-    """With its batch norms folded. Copy it to change it."""
-
-    @classmethod
-    def load(cls, path: PathLike | None = None) -> "FaceModel":
-        """With no path, the model that ships in the package."""
-        return cls.of(*read_model(path))
-
-    @classmethod
-    def of(cls, config: FaceConfig, network: GazeNet) -> "FaceModel":
-        view = config.normalisation
-        numbers = [view.width, view.height, view.focal_px, view.distance_mm, view.centre_row]
-        numbers += [*view.aim_mm, view.level, view.squash]
-        digest = weights_hash(network, np.array(numbers, "<f8").tobytes())
-        network.fold_norms().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return cls(config, digest, network)
-
-    def person(self, profile: Profile | None = None) -> dict[str, Array]:
-        return tensors_of(profile, self.hash, mixing_shapes(self.network) | {CORRECTION: (2, 3)})
-
-    def personalised(self, profile: Profile | None = None) -> Corrected:
-        """A copy of the network, with the profile merged in."""
-        person = self.person(profile)
-        return Corrected(mixed_with(self.network, person), torch.from_numpy(person[CORRECTION]))
-
-
-@torch.no_grad()
-def answers(network: nn.Module, patches: Array) -> Array:
-    """(n, 2) angles for any number of patches, a few at a time."""
-    batches, device = torch.from_numpy(patches).split(16), device_of(network)
-    return torch.cat([network(batch.to(device)) for batch in batches]).cpu().numpy()
-
-
-@torch.no_grad()
-def closures(network: GazeNet, patches: Array) -> Array:
-    """How far a blink has gone in each patch, from 0 to 1. The network must have that head."""
-    logits = [network.with_lids(batch)[1] for batch in torch.from_numpy(patches).split(16)]
-    return torch.cat(logits)[:, 0].sigmoid().numpy()
+def model_rays(
+    model: FaceWeights,
+    profile: Profile | None,
+    photos: Sequence[Photo],
+    camera: Camera | None,
+    mirrored: bool = False,
+) -> Iterator[Ray]:
+    network = model.personalised(profile)
+    read, finder = partial(Photo.read, mirrored=mirrored), shared_finder(model.config.landmarks)
+    for _, faces in faces_of(photos, model.config.normalisation, camera, read, finder):
+        if faces and faces[0].eyes_visible:
+            face = faces[0].patch
+            yield face.origin, face.direction_of(predict(network, face.image[None])[0])
+        else:
+            yield None

@@ -9,17 +9,17 @@ from streaming import CAMERA, SCREEN
 from worker import frame_by_frame
 
 from alfa_sdk import Personalizer
-from alfa_sdk.data.ego.discover import recordings_in
-from alfa_sdk.devices import Eager
+from alfa_sdk.data.ego.readers import recordings_in
 from alfa_sdk.ego.baseline import step_speedup
 from alfa_sdk.face.baseline import DenseResNet
+from alfa_sdk.models.runners import TorchRunner
 
 _BATCH, _TRAINED = 4, Path("out/trained.safetensors")
 
 
 def resnet18(number):
     """The baseline of `alfa bench`, with random weights."""
-    eager = Eager(DenseResNet().eval(), {})
+    eager = TorchRunner(DenseResNet().eval(), {})
     pixels = np.random.default_rng(0).standard_normal((3, 224, 224), np.float32)
     return frame_by_frame(lambda pixels, _: eager(pixels), repeat(pixels), number)
 
@@ -51,16 +51,20 @@ def fit_wearer(model, recording):
 
 
 def train_face(renders, steps):
-    from alfa_sdk.face.recipe import Recipe
-    from alfa_sdk.face.train import train_gaze
+    from alfa_sdk.face.train.batches import TrainingFaces
+    from alfa_sdk.face.train.gaze import train_gaze
+    from alfa_sdk.training.settings import TrainingSettings
 
-    recipe = Recipe(steps, _BATCH, 6e-4, imagenet=False, seed=0)
-    return partial(train_gaze, Path(renders), _TRAINED, recipe, 64, None)
+    settings = TrainingSettings(steps=steps, batch=_BATCH, learning_rate=6e-4, imagenet=False)
+    return partial(
+        train_gaze, TrainingFaces.open(Path(renders), None), _TRAINED, settings, 64, None
+    )
 
 
 def train_toy(recordings, steps):
     from alfa_sdk.ego.config import configured
-    from alfa_sdk.ego.train import Recipe, train_ego
+    from alfa_sdk.ego.train import train_ego
+    from alfa_sdk.training.settings import TrainingSettings
 
-    found, recipe = recordings_in(Path(recordings)), Recipe(steps, _BATCH, 1e-4, seed=0)
-    return partial(train_ego, found, configured("toy"), recipe, _TRAINED)
+    found, settings = recordings_in(Path(recordings)), TrainingSettings(steps=steps, batch=_BATCH)
+    return partial(train_ego, found, configured("toy"), settings, _TRAINED)

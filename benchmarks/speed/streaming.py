@@ -12,16 +12,14 @@ import numpy as np
 from worker import frame_by_frame, looped
 
 from alfa_runtime import Camera, EgoGaze, FaceGaze
-from alfa_runtime.bench import gaze_of, step
-from alfa_runtime.bundle import kind_of
-from alfa_runtime.camera import camera_for
 from alfa_runtime.face.bundle import FaceBundle
-from alfa_runtime.face.detect import Detector
-from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.landmarks import CROP_PX
-from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.face.pose import head_pose
+from alfa_runtime.face.detect import Detector, FaceFinder
+from alfa_runtime.geometry.camera import camera_for
+from alfa_runtime.geometry.head import CROP_PX, head_pose
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_runtime.kinds import open_bundle, open_rows
 from alfa_runtime.sources import open_source
+from alfa_runtime.tools.bench import step
 
 DEMO = Path(str(files("alfa_sdk") / "assets" / "demo"))
 CAMERA, SCREEN = DEMO / "camera.json", DEMO / "screen.json"
@@ -55,18 +53,18 @@ def detect(video, number):
 def normalise(video, number):
     """The head's pose and the patch, for each face, from the first frame's landmarks."""
     first, view = next(looped(video)), Normalisation()
-    camera, sightings = camera_for(first, None), FaceFinder()(first)
-    assert sightings, "no face was found"
+    camera, detections = camera_for(first, None), FaceFinder()(first)
+    assert detections, "no face was found"
 
     def patches(frame, _):
-        for sighting in sightings:
-            view.patch(frame, camera, head_pose(sighting.landmarks, camera))
+        for detection in detections:
+            view.patch(frame, camera, head_pose(detection.landmarks, camera))
 
     return frame_by_frame(patches, looped(video), number)
 
 
 def network(bundle, landmarks, number):
-    opened, picture = gaze_of(bundle, "cpu")
+    opened, picture = open_bundle(bundle).gaze_runner(), open_bundle(bundle).probes()[0]
     if landmarks:
         opened, picture = FaceBundle(bundle).landmarks(), np.resize(picture, (CROP_PX, CROP_PX, 3))
     return frame_by_frame(lambda picture, _: step(opened, picture), repeat(picture), number)
@@ -90,18 +88,21 @@ def ego(bundle, video, number, held=0):
 
 
 def switch(bundle, profile):
-    stream = (FaceGaze if kind_of(bundle) == "face" else EgoGaze)(bundle, backend="cpu")
+    stream = open_rows(bundle, backend="cpu").gaze
     return partial(stream.use_profile, profile)
 
 
 def score(model, data):
-    from alfa_sdk.scoring import Choices, score_on
+    from alfa_sdk.kinds import evaluate, model_class
+    from alfa_sdk.models.protocol import EvalOptions
 
     if embedded := model == "embedded":
-        import alfa_sdk.models  # noqa: F401  So that torch's import is not timed.
-    desk = (CAMERA, SCREEN) if embedded or kind_of(model) == "face" else (None, None)
-    choices = Choices(None, *desk, None, None, False)
-    return lambda: {"score": score_on(None if embedded else Path(model), Path(data), choices)}
+        model_class("face")  # So that torch's import is not timed.
+    desk = (
+        (CAMERA, SCREEN) if embedded or open_bundle(model).manifest.kind == "face" else (None, None)
+    )
+    options = EvalOptions(None, *desk)
+    return lambda: {"score": evaluate(None if embedded else Path(model), Path(data), options)}
 
 
 def _frames(video, held):

@@ -14,15 +14,12 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from alfa_export.quantise import WEIGHT_LIMIT
-from alfa_runtime.arrays import Array
-from alfa_runtime.manifest import Person, TensorSpec
-from alfa_runtime.profile import CORRECTION
-
-PERSON_FILE = "person.bin"
+from alfa_export.bundle import PERSON_FILE
+from alfa_export.quantize.cpu import WEIGHT_LIMIT
+from alfa_runtime.common.arrays import Array
 
 _Node = tuple[str, list[str], str, dict[str, int]]
-"""Its kind, inputs, output and attributes. Names that begin with / belong to the slot."""
+"""Its kind, inputs, output and attributes. Names that begin with / are local to one weight."""
 _CONSTANTS: dict[str, Array] = {
     "/axis": np.array(1),
     "/axes": np.array([1]),
@@ -32,7 +29,7 @@ _CONSTANTS: dict[str, Array] = {
 
 
 @dataclass(frozen=True)
-class Slot:
+class AdaptedWeight:
     """A weight that depends on the person. It is `weight + left M right`."""
 
     name: str
@@ -46,36 +43,25 @@ class Slot:
     """(outputs, inputs x kernel area). With None it is `left right`."""
 
 
-def described(person: Mapping[str, Array]) -> Person:
-    tensors = [
-        TensorSpec(
-            name=name,
-            shape=value.shape,
-            dtype="float32",
-            unit="C in y + C [y, 1]" if name == CORRECTION else "M in U (I + M) V",
-        )
-        for name, value in person.items()
-    ]
-    return Person(file=PERSON_FILE, tensors=tensors)
-
-
-def switchable(
-    graph: onnx.ModelProto, slots: Sequence[Slot], person: Mapping[str, Array]
+def with_external_person(
+    graph: onnx.ModelProto, weights: Sequence[AdaptedWeight], person: Mapping[str, Array]
 ) -> onnx.ModelProto:
     """A copy of `graph` that reads the tensors of `person`, in that order, from their file."""
     model = deepcopy(graph)
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
     nodes = []
-    for slot in slots:
-        quantised = tensors.pop(f"{slot.name}_scale", None) is not None
-        stored = tensors.pop(f"{slot.name}_quantized" if quantised else slot.name)
-        constants = {"/left": slot.left, "/right": slot.right, "/whole": slot.weight}
+    for adapted in weights:
+        quantised = tensors.pop(f"{adapted.name}_scale", None) is not None
+        stored = tensors.pop(f"{adapted.name}_quantized" if quantised else adapted.name)
+        constants = {"/left": adapted.left, "/right": adapted.right, "/whole": adapted.weight}
         constants |= {"/shape": np.array(stored.dims), **_CONSTANTS}
-        for kind, inputs, output, attributes in _weight(slot, stored.dims, quantised):
+        for kind, inputs, output, attributes in _weight(adapted, stored.dims, quantised):
             for name in inputs:
                 if (value := constants.get(name)) is not None:
-                    tensors[slot.name + name] = numpy_helper.from_array(value, slot.name + name)
-            *inputs, output = (slot.name + n if n[0] == "/" else n for n in (*inputs, output))
+                    tensors[adapted.name + name] = numpy_helper.from_array(
+                        value, adapted.name + name
+                    )
+            *inputs, output = (adapted.name + n if n[0] == "/" else n for n in (*inputs, output))
             nodes.append(helper.make_node(kind, inputs, [output], f"{output}/node", **attributes))  # type: ignore[arg-type]
 
     offset = 0
@@ -88,10 +74,10 @@ def switchable(
     return model
 
 
-def _weight(slot: Slot, shape: Sequence[int], quantised: bool) -> list[_Node]:
+def _weight(adapted: AdaptedWeight, shape: Sequence[int], quantised: bool) -> list[_Node]:
     """The nodes that stand in for what the trace, or the quantiser, had stored."""
-    steps: list[_Node] = [("MatMul", ["/left", slot.mixing], "/change", {})]
-    if slot.weight is None:
+    steps: list[_Node] = [("MatMul", ["/left", adapted.mixing], "/change", {})]
+    if adapted.weight is None:
         steps += [
             ("Add", ["/left", "/change"], "/adapted", {}),
             ("MatMul", ["/adapted", "/right"], "/matrix", {}),
@@ -103,12 +89,12 @@ def _weight(slot: Slot, shape: Sequence[int], quantised: bool) -> list[_Node]:
         ]
     kind, layout = ("Reshape", ["/shape"]) if len(shape) > 2 else ("Transpose", [])
     if not quantised:
-        return [*steps, (kind, ["/matrix", *layout], slot.name, {})]
+        return [*steps, (kind, ["/matrix", *layout], adapted.name, {})]
     return [
         *steps,
-        *_rounding(f"{slot.name}_scale", carried=math.prod(shape[2:]) > 1),
+        *_rounding(f"{adapted.name}_scale", carried=math.prod(shape[2:]) > 1),
         (kind, ["/rounded", *layout], "/laid_out", {}),
-        ("Cast", ["/laid_out"], f"{slot.name}_quantized", {"to": onnx.TensorProto.INT8}),
+        ("Cast", ["/laid_out"], f"{adapted.name}_quantized", {"to": onnx.TensorProto.INT8}),
     ]
 
 

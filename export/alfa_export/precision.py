@@ -1,12 +1,12 @@
 """Chooses a bundle's precision by the parity check."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from alfa_export.built import Built
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.manifest import Precision
+from alfa_runtime.backends.runner import Precision
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.formats.manifest import Parity
 
 _DEFAULTS: dict[str, list[Precision]] = {"onnx": ["int8", "fp32"], "tensorrt": ["fp16", "fp32"]}
 """For each target, fastest first. At a batch of one, a GPU gains little from int8."""
@@ -28,13 +28,24 @@ class Plan:
         return cls(named or _DEFAULTS[target], target == "tensorrt" or precision == "fp16")
 
 
-def first_that_passes(wanted: list[Precision], build: Callable[[Precision], Built]) -> Built:
-    for precision in wanted:
-        if (built := build(precision)).parity.passed:
-            return built
-    parity = built.parity
-    cure = "Export in fp32." if precision != "fp32" else "The model's weights may be damaged."
+@dataclass(frozen=True)
+class ExportedGraph:
+    precision: Precision
+    content: bytes
+    parity: Parity
+
+    @property
+    def file(self) -> str:
+        return f"gaze.{self.precision}.onnx"
+
+
+def first_that_passes(candidates: Iterable[ExportedGraph]) -> ExportedGraph:
+    """Give an iterator, so that later candidates are built only if they are needed."""
+    for graph in candidates:
+        if (parity := graph.parity).passed:
+            return graph
+    cure = "Export in fp32." if graph.precision != "fp32" else "The model's weights may be damaged."
     raise AlfaError(
-        f"the {precision} graph is {parity.words(parity.mean)} from its model, and may be "
+        f"the {graph.precision} graph is {parity.words(parity.mean)} from its model, and may be "
         f"{parity.words(parity.limit)}. {cure}"
     )

@@ -1,13 +1,15 @@
 """Streams gaze from an exported bundle. It never imports torch."""
 
-from alfa_runtime.camera import Camera
+from alfa_runtime.common.errors import AlfaError
 from alfa_runtime.ego.gaze import EgoGaze, Gaze
-from alfa_runtime.errors import AlfaError
 from alfa_runtime.face.gaze import Face, FaceGaze
-from alfa_runtime.profile import Profile, Report
-from alfa_runtime.screen import Screen
-from alfa_runtime.setup import Setup
-from alfa_runtime.sources import Frame, frames_of
+from alfa_runtime.formats.profile import Profile, Report, Setup
+from alfa_runtime.geometry.camera import Camera
+from alfa_runtime.geometry.screen import Screen
+from alfa_runtime.sources import frames_of
+from alfa_runtime.sources.frame import Frame
+
+__version__ = "0.2.0"
 
 __all__ = [
     "AlfaError",

@@ -1,12 +1,18 @@
 """`python -m alfa_runtime run|bench|doctor`."""
 
-from alfa_runtime.cli.bench import bench
-from alfa_runtime.cli.doctor import doctor
-from alfa_runtime.cli.run import run
-from alfa_runtime.cli.shell import launch, new_app
+import sys
+
+from alfa_runtime.common.errors import AlfaError, needs
 
 if __name__ == "__main__":
-    app = new_app("Stream gaze from an Alfa bundle, without torch.")
-    for command in (run, bench, doctor):
+    try:
+        with needs("typer tqdm", "the command line"):
+            from alfa_runtime.cli import commands, shell
+    except AlfaError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    app = shell.new_app("Stream gaze from an Alfa bundle, without torch.")
+    app.callback()(shell.version_option)
+    for command in (commands.run, commands.bench, commands.doctor):
         app.command()(command)
-    launch(app)
+    shell.launch(app)

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.arrays import Array
-from alfa_runtime.ego.view import View
-from alfa_runtime.errors import AlfaError
-from alfa_sdk.data.ego.recording import Recording, Shot
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.geometry.warp import View
+from alfa_sdk.data.ego.recording import GazeFrame, Recording
 
 MOST_HELD_BYTES = 2e9
 """Recordings whose views take less are decoded once; others are read from disk for each clip."""
@@ -22,7 +22,7 @@ class Clips:
     def __init__(
         self, recordings: Sequence[Recording], view: View, interval_s: float, steps: int
     ) -> None:
-        self.lessons: Mapping[Path, Path] = {}
+        self.teacher_heatmaps: Mapping[Path, Path] = {}
         """For each video, a file with a teacher's map for each step. Clips then keep to those."""
         self._view, self._interval_s, self._steps = view, interval_s, steps
         self._parts = [
@@ -42,15 +42,17 @@ class Clips:
         if not self.tracked:
             raise AlfaError("no frame has gaze to learn from. Is the gaze of these videos?")
         self._shares = lengths / self.frames
-        self._held: list[list[Shot]] = []
+        self._held: list[list[GazeFrame]] = []
         if self.frames * 3 * view.size_px**2 < MOST_HELD_BYTES:
-            self._held = [list(islice(r.shots(view, p.start), len(p))) for r, p in self._parts]
+            self._held = [
+                list(islice(r.gaze_frames(view, p.start), len(p))) for r, p in self._parts
+            ]
 
     def batch(self, size: int, rng: Generator, augment: bool = False) -> list[Array]:
         """(size, steps, side, side, 3) views, their (size, steps, 2) points or NaN and, with
         lessons, their (size, steps, 64, 64) maps."""
         clips = [self._clip(rng) for _ in range(size)]
-        clips = [_changed(rng, *clip) for clip in clips] if augment else clips
+        clips = [_augmented(rng, *clip) for clip in clips] if augment else clips
         frames, points, *maps = map(np.stack, zip(*clips, strict=True))
         return [frames, points.clip(0, 1).astype(np.float32), *maps]
 
@@ -59,26 +61,28 @@ class Clips:
         recording, part = self._parts[index]
         stride = recording.stride(self._interval_s)
         offset = int(rng.integers(max(len(part) - (self._steps - 1) * stride, 1)))
-        if self.lessons:
+        if self.teacher_heatmaps:
             offset = max(offset - (part.start + offset) % stride, -part.start % stride)
-        shots: list[Shot] = []
+        gaze_frames: list[GazeFrame] = []
         # A trimmed video shows fewer frames than it states, so a clip may have to start earlier.
-        while not (shots := self._shots(index, offset, stride)) and offset:
+        while not (gaze_frames := self._gaze_frames(index, offset, stride)) and offset:
             offset //= 2
-        shots += shots[-1:] * (self._steps - len(shots))
+        gaze_frames += gaze_frames[-1:] * (self._steps - len(gaze_frames))
         corner, extent = self._view.area(recording.size)
-        points = (np.array([shot.point for shot in shots]) - corner) / extent
-        clip = [np.stack([shot.image for shot in shots]), points]
-        if self.lessons:
-            maps = np.load(self.lessons[recording.video], mmap_mode="r")
-            clip.append(maps[[shot.number // stride for shot in shots]].astype(np.float32))
+        points = (np.array([frame.point for frame in gaze_frames]) - corner) / extent
+        clip = [np.stack([frame.image for frame in gaze_frames]), points]
+        if self.teacher_heatmaps:
+            maps = np.load(self.teacher_heatmaps[recording.video], mmap_mode="r")
+            clip.append(maps[[frame.number // stride for frame in gaze_frames]].astype(np.float32))
         return clip
 
-    def _shots(self, index: int, offset: int, stride: int) -> list[Shot]:
+    def _gaze_frames(self, index: int, offset: int, stride: int) -> list[GazeFrame]:
         recording, part = self._parts[index]
         if not self._held:
-            shots = recording.shots(self._view, part.start + offset, stride)
-            return list(islice(takewhile(lambda shot: shot.number in part, shots), self._steps))
+            gaze_frames = recording.gaze_frames(self._view, part.start + offset, stride)
+            return list(
+                islice(takewhile(lambda frame: frame.number in part, gaze_frames), self._steps)
+            )
         return self._held[index][offset : offset + stride * self._steps : stride]
 
 
@@ -89,7 +93,7 @@ def reframed(heatmap: Array, corner: Array, extent: Array) -> Array:
     return cv2.warpAffine(heatmap, move, heatmap.shape, flags=flags)
 
 
-def _changed(rng: Generator, frames: Array, points: Array, *maps: Array) -> list[Array]:
+def _augmented(rng: Generator, frames: Array, points: Array, *maps: Array) -> list[Array]:
     """Cropped a little, and perhaps mirrored: the whole clip alike."""
     size = frames.shape[1]
     side = round(size / rng.uniform(1, _MOST_ZOOM))

@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from alfa_runtime.arrays import Array, Image
-from alfa_runtime.progress import progress_bar
-from alfa_runtime.sinks import table, video_writer
+from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.tools.sinks import table, video_writer
 
 FPS = 30
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.errors import AlfaError
+from alfa_runtime.common.errors import AlfaError
 from alfa_sdk.data.ego.recording import Recording
 from alfa_sdk.data.table import plain_name, read_table
 
@@ -53,9 +53,9 @@ def read_split(path: Path, recordings: Sequence[Recording], root: Path) -> Split
         zip(table.columns["recording"], table.columns["subset"], strict=True)
     ):
         if not (matches := named.get(plain_name(name.replace("\\", "/")))):
-            raise table.fault(row, f"there is no recording called {name} in {root}. Correct it.")
+            raise table.error(row, f"there is no recording called {name} in {root}. Correct it.")
         if not subset or not 0 <= firsts[row] <= lasts[row]:
-            raise table.fault(row, "it needs a subset, and frames that run forward. Correct it.")
+            raise table.error(row, "it needs a subset, and frames that run forward. Correct it.")
         for each in matches:
             spans[subset.lower()][each].append(range(int(firsts[row]), int(lasts[row]) + 1))
 

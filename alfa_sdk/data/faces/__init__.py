@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from alfa_runtime.camera import Camera
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.screen import Screen
-from alfa_sdk.data.faces.discover import stored_in
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.geometry.camera import Camera
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.faces.folder import folder_subject, labelled_folders
+from alfa_sdk.data.faces.readers import dataset_subjects
 from alfa_sdk.data.faces.subject import Sample, Subject
 
 __all__ = ["Sample", "Subject", "subjects_in"]
@@ -21,7 +21,7 @@ def subjects_in(
         raise AlfaError(f"{data} does not exist. Check the path.")
     if folders := labelled_folders(data):
         return [folder_subject(name, path, view, camera, screen) for name, path in folders.items()]
-    if not (people := stored_in(data, "test")):
+    if not (people := dataset_subjects(data, "test")):
         raise AlfaError(
             f"{data} has no targets.csv, and is no known data set. Give a folder of photos with "
             "one (file,x,y), ETH-XGaze, MPIIFaceGaze, or a folder of .label files."

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.camera import Camera
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.face.normalise import Normalisation
-from alfa_runtime.screen import Screen
-from alfa_runtime.setup import Setup
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.formats.profile import Setup
+from alfa_runtime.geometry.camera import Camera
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.faces.subject import Sample, Subject
-from alfa_sdk.data.photos import Photo, gather
-from alfa_sdk.face.patches import faces_of
+from alfa_sdk.data.patches import faces_of
+from alfa_sdk.data.photos import Photo, collect_photos
 
 _log = logging.getLogger(__name__)
 
@@ -32,10 +32,10 @@ def labelled_folders(data: Path) -> dict[str, Path]:
 def labelled_photos(folder: Path) -> list[Photo]:
     if not (targets := targets_in(folder)):
         raise AlfaError(f"{folder} has no targets.csv. Give a folder of photos with one: file,x,y.")
-    return gather(folder, targets)
+    return collect_photos(folder, targets)
 
 
-def equipment(
+def camera_and_screen(
     folder: Path, camera: Camera | None, screen: Screen | None, fitted: Setup | None = None
 ) -> tuple[Camera | None, Screen]:
     """Those given, or else those described in the folder or its parent, or else a profile's."""
@@ -56,7 +56,7 @@ def equipment(
 def folder_subject(
     name: str, folder: Path, view: Normalisation, given: Camera | None, screen: Screen | None
 ) -> Subject:
-    photos, (camera, screen) = labelled_photos(folder), equipment(folder, given, screen)
+    photos, (camera, screen) = labelled_photos(folder), camera_and_screen(folder, given, screen)
     points = np.array([photo.target for photo in photos])
     targets = screen.to_camera(points)
 

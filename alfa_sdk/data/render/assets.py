@@ -5,14 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.files import write_file
+from alfa_runtime.common.atomic import write_file
+from alfa_sdk.data.embedded import ASSETS
+from alfa_sdk.data.portraits import PORTRAIT_PX, write_shard
 from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.person import Person
 from alfa_sdk.data.render.portraits import portraits
 from alfa_sdk.data.render.renderer import Renderer
-from alfa_sdk.data.render.shot import Room
-from alfa_sdk.data.render.sitting import DEVICES, FIVE_DOTS, FRAME, Sensor, sitting, write_sitting
-from alfa_sdk.data.renders import ASSETS, PORTRAIT_PX, write_shard
+from alfa_sdk.data.render.scene import Room
+from alfa_sdk.data.render.seated import (
+    DEVICES,
+    FIVE_DOTS,
+    FRAME,
+    Sensor,
+    seated_poses,
+    write_session,
+)
 
 SEED = 1
 """Not the training set's, so these people are new to the model."""
@@ -25,9 +33,9 @@ def write_demo(mesh: HeadMesh) -> None:
     person, room = Person.random(mesh, rng), Room.random(rng, FRAME)
     frames = (
         sensor(renderer.draw(person, room, pose, laptop.camera.matrix).image, rng)
-        for pose in sitting(laptop, rng, np.r_[FIVE_DOTS, grid], 450)
+        for pose in seated_poses(laptop, rng, np.r_[FIVE_DOTS, grid], 450)
     )
-    write_sitting(folder, laptop, {"calibration": FIVE_DOTS, "test": grid}, frames)
+    write_session(folder, laptop, {"calibration": FIVE_DOTS, "test": grid}, frames)
     sample = Path(str(files("alfa_runtime"))) / "assets" / "sample.jpg"
     write_file(sample, (folder / "calibration" / "02.jpg").read_bytes())
 

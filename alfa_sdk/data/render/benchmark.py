@@ -11,14 +11,21 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.angles import to_direction
-from alfa_runtime.files import write_file
-from alfa_runtime.progress import progress_bar
+from alfa_runtime.common.atomic import write_file
+from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.geometry.angles import to_direction
 from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.person import Person
 from alfa_sdk.data.render.renderer import Renderer
-from alfa_sdk.data.render.shot import Room
-from alfa_sdk.data.render.sitting import DEVICES, FIVE_DOTS, FRAME, Sensor, sitting, write_sitting
+from alfa_sdk.data.render.scene import Room
+from alfa_sdk.data.render.seated import (
+    DEVICES,
+    FIVE_DOTS,
+    FRAME,
+    Sensor,
+    seated_poses,
+    write_session,
+)
 
 PEOPLE = 15
 SKINS = "light", "medium", "dark"
@@ -63,12 +70,12 @@ def _write_person(renderer: Renderer, folder: Path, seed: int, number: int, turn
     dots = rng.uniform(0.03, 0.97, (_SEATS, _DOTS_A_SEAT, 2)).round(4)
     seats = np.r_[FIVE_DOTS, dots[0]], *dots[1:]
     poses = chain(
-        *(sitting(device, rng, each, rng.uniform(*device.reach_mm), turning) for each in seats)
+        *(seated_poses(device, rng, each, rng.uniform(*device.reach_mm), turning) for each in seats)
     )
     frames = (
         sensor(renderer.draw(person, room, pose, device.camera.matrix).image, rng) for pose in poses
     )
-    write_sitting(folder, device, {"calibration": FIVE_DOTS, "test": np.concatenate(dots)}, frames)
+    write_session(folder, device, {"calibration": FIVE_DOTS, "test": np.concatenate(dots)}, frames)
     facts = {"skin": SKINS[skin], "glasses": glasses, "device": place, "light": light}
     write_file(folder / "person.json", json.dumps(facts).encode())
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from alfa_runtime import Face, Screen
-from alfa_runtime.angles import error_deg, to_angles
-from alfa_runtime.arrays import Image
+from alfa_runtime.common.arrays import Image
+from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_sdk.data.render.person import Person
 from alfa_sdk.data.render.renderer import Renderer
-from alfa_sdk.data.render.shot import Room, head_rotation
-from alfa_sdk.data.render.sitting import FIVE_DOTS, FRAME, Device, Sensor, sitting
+from alfa_sdk.data.render.scene import Room, head_rotation
+from alfa_sdk.data.render.seated import FIVE_DOTS, FRAME, Device, Sensor, seated_poses
 
 FPS = 30
 FIXATION = 45
@@ -32,7 +32,7 @@ def random_clip(renderer: Renderer, device: Device, dots: int, rng: Generator) -
         Room.random(rng, FRAME),
         Sensor.random(rng),
     )
-    (seat,) = sitting(device, rng, np.array([(0.5, 0.5)]), rng.uniform(*device.reach_mm))
+    (seat,) = seated_poses(device, rng, np.array([(0.5, 0.5)]), rng.uniform(*device.reach_mm))
     targets = device.screen.to_camera(np.resize(rng.permutation(FIVE_DOTS), (dots, 2)))
     phases = rng.uniform(0, 2 * np.pi, 6)
     for number, step in np.ndindex(dots, FIXATION):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.angles import to_angles, to_direction, unit
-from alfa_runtime.arrays import Array
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.geometry.angles import to_angles, to_direction, unit
 from alfa_sdk.data.render.mesh import HeadMesh, Socket
 
 # How much of a lid margin's movement reaches each ring of skin beyond it.

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 import torch
 
-from alfa_runtime.angles import unit
-from alfa_runtime.arrays import Array
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.geometry.angles import unit
 
-ASSETS = Path(anny.__file__).parent / "data" / "mpfb2"
+_ANNY_DATA = Path(anny.__file__).parent / "data" / "mpfb2"
 FAR_RING = 12
 """The ring number of every vertex that is not near an eye."""
 
@@ -50,7 +50,7 @@ class HeadMesh:
             topology="makehuman", rig="makehuman",
         )  # fmt: skip
         self.features: list[str] = self._model.local_change_labels
-        groups = _read_groups(ASSETS / "3dobjs" / "base.obj")
+        groups = _read_groups(_ANNY_DATA / "3dobjs" / "base.obj")
         balls = [np.unique(groups[f"helper-{side}-eye"]) for side in "rl"]
         body = self._model.get_rest_vertices(self._coefficients({"age": 0.7}, {}))[0].numpy()
         body = (body - body[np.concatenate(balls)].mean(0)) @ _TO_HEAD_AXES
@@ -154,7 +154,7 @@ class HeadMesh:
         return Socket(upper, lower, np.array(list(anchor)), np.array(list(anchor.values())), ball)
 
     def _mask(self, name: str) -> Array:
-        image = np.asarray(cv2.imread(str(ASSETS / "textures" / name), cv2.IMREAD_GRAYSCALE))
+        image = np.asarray(cv2.imread(str(_ANNY_DATA / "textures" / name), cv2.IMREAD_GRAYSCALE))
         uv = self._model.texture_coordinates[self._model.face_texture_coordinate_indices].numpy()
         x, y = (uv.reshape(-1, 2).clip(0, 1) * (len(image) - 1)).astype(int).T
         mask = np.zeros(len(self._model.template_vertices), np.float32)

@@ -1,17 +1,32 @@
-"""Training pictures: random people, poses and rooms, through a camera that points at the face."""
+"""Renders a training set: random people, poses and rooms, through a camera aimed at the face."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.angles import to_direction, unit
+from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.geometry.angles import to_direction, unit
+from alfa_sdk.data.portraits import (
+    PICTURES_A_PERSON,
+    PORTRAIT_PX,
+    Portrait,
+    shard_path,
+    write_shard,
+)
+from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.person import Person
 from alfa_sdk.data.render.renderer import Renderer
-from alfa_sdk.data.render.shot import Pose, Room, head_rotation, random_expression
-from alfa_sdk.data.renders import PICTURES_A_PERSON, PORTRAIT_PX, Portrait
+from alfa_sdk.data.render.scene import Pose, Room, head_rotation, random_expression
 
 _PIXELS_A_MM = 1.7
+
+PEOPLE_A_SHARD = 100
 
 
 def portraits(renderer: Renderer, seed: int, person_number: int) -> Iterator[Portrait]:
@@ -46,3 +61,30 @@ def _random_pose(rng: Generator) -> Pose:
     actions, squint = random_expression(rng)
     blink = min(rng.uniform(0.1, 1.3), 1) if rng.random() < 0.16 else rng.normal(0, 0.06)
     return Pose(rotation, position, target, actions, squint, blink)
+
+
+def render_dataset(folder: Path, people: int, seed: int = 0) -> None:
+    """Render `people` people into `folder`, on every core. Shards that are there are kept."""
+    everyone = range(people)
+    shards = [everyone[first : first + PEOPLE_A_SHARD] for first in everyone[::PEOPLE_A_SHARD]]
+    missing = [shard for shard in shards if not _path(folder, seed, shard).exists()]
+    # Each worker has a core to itself; these libraries read their thread counts as they load.
+    os.environ.update(LP_NUM_THREADS="0", OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        done = pool.map(partial(_render_shard, folder, seed), missing)
+        for _ in progress_bar(done, "rendering", len(missing)):
+            pass
+
+
+def _path(folder: Path, seed: int, people: range) -> Path:
+    return shard_path(folder, f"{seed}-{people.start:06}")
+
+
+@cache
+def _renderer() -> Renderer:
+    return Renderer(HeadMesh(), (PORTRAIT_PX, PORTRAIT_PX))
+
+
+def _render_shard(folder: Path, seed: int, people: range) -> None:
+    pictures = [each for person in people for each in portraits(_renderer(), seed, person)]
+    write_shard(_path(folder, seed, people), pictures)

@@ -8,12 +8,12 @@ import cv2
 import moderngl
 import numpy as np
 
-from alfa_runtime.angles import unit
-from alfa_runtime.arrays import Array, Image
+from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.geometry.angles import unit
 from alfa_sdk.data.render.eyes import pose_eye
 from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.person import Person, Uniforms
-from alfa_sdk.data.render.shot import Pose, Room
+from alfa_sdk.data.render.scene import Pose, Room
 from alfa_sdk.data.render.textures import SKIN_EXTENT_MM
 
 _TEXTURE_UNITS = {"shadow_map": 0, "skin": 1, "iris": 2, "room": 3}

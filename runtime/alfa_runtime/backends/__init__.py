@@ -1,4 +1,4 @@
-"""The backends that run a graph, and the choice between them."""
+"""The backends that run a graph, and the choice between them. Register a new one here."""
 
 import logging
 from collections.abc import Mapping
@@ -6,13 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal, get_args
 
-from alfa_runtime.backends.driver import gpu_name
-from alfa_runtime.backends.engines import engine_for, tensorrt
-from alfa_runtime.backends.network import Network
-from alfa_runtime.backends.replay import Replay
-from alfa_runtime.backends.session import Session
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.manifest import Graph
+from alfa_runtime.backends.cuda_driver import gpu_name
+from alfa_runtime.backends.onnx_runner import OnnxRunner
+from alfa_runtime.backends.runner import Graph, Runner
+from alfa_runtime.backends.tensorrt_runner import TensorRTRunner, engine_for, tensorrt
+from alfa_runtime.common.errors import AlfaError
 
 Backend = Literal["tensorrt", "cuda", "cpu"]
 BACKENDS: tuple[Backend, ...] = get_args(Backend)
@@ -32,7 +30,7 @@ def why_not_here(backend: Backend) -> str | None:
         if backend == "tensorrt":
             tensorrt(), gpu_name()
         else:
-            Session(packaged_graph("landmarks"), device=backend)
+            OnnxRunner(packaged_graph("landmarks"), device=backend)
     except AlfaError as error:
         return str(error)
     return None
@@ -72,10 +70,10 @@ def choose_backend(name: str, graph: Graph, failed: Mapping[Backend, str] | None
     return "cpu"
 
 
-def open_network(
+def open_runner(
     backend: Backend, folder: Path, graph: Graph, content: bytes, external: Mapping[str, bytes]
-) -> Network:
+) -> Runner:
     """`content` is the graph's file in `folder`, and `external` each data file that it names."""
     if backend == "tensorrt":
-        return Replay(engine_for(folder, graph, content), graph)
-    return Session(content, external, graph.state, backend)
+        return TensorRTRunner(engine_for(folder, graph, content), graph)
+    return OnnxRunner(content, external, graph.state, backend)

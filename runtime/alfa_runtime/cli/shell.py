@@ -16,7 +16,8 @@ from typing import Annotated, Any
 import cv2
 import typer
 
-from alfa_runtime.errors import AlfaError
+from alfa_runtime import __version__
+from alfa_runtime.common.errors import AlfaError
 
 BundleArgument = Annotated[Path, typer.Argument(help="A folder written by alfa export.")]
 ProfileOption = Annotated[Path | None, typer.Option(help="A person's profile (.alfa).")]
@@ -35,11 +36,28 @@ _GRACE_S = 10
 _ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
 
-def new_app(about: str) -> typer.Typer:
+def new_app(about: str, *, completion: bool = False) -> typer.Typer:
     return typer.Typer(
-        help=about, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False,
-        rich_markup_mode=None,
+        help=about, no_args_is_help=True, add_completion=completion,
+        pretty_exceptions_enable=False, rich_markup_mode=None,
     )  # fmt: skip
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"alfa {__version__}")
+        raise typer.Exit
+
+
+def version_option(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", is_eager=True, callback=_print_version
+        ),
+    ] = False,
+) -> None:
+    """Give this to `app.callback()`."""
 
 
 def launch(app: typer.Typer) -> None:

@@ -7,15 +7,14 @@ from functools import cache, partial
 import cv2
 import numpy as np
 
-from alfa_runtime.angles import error_deg
-from alfa_runtime.arrays import Array
-from alfa_runtime.backends import open_network
-from alfa_runtime.backends.network import Network, first_outputs
-from alfa_runtime.bundle import Bundle
-from alfa_runtime.face.landmarks import CROP_PX
-from alfa_runtime.files import PathLike
-from alfa_runtime.manifest import FaceManifest, Graph, Parity, Precision
-from alfa_runtime.profile import Profile
+from alfa_runtime.backends import open_runner
+from alfa_runtime.backends.runner import Graph, Precision, Runner, run_stream
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.formats.bundle import Bundle
+from alfa_runtime.formats.manifest import FaceManifest, Parity
+from alfa_runtime.formats.profile import Profile
+from alfa_runtime.geometry.angles import error_deg
+from alfa_runtime.geometry.head import CROP_PX
 
 LIMITS_DEG: dict[Precision, float] = {"int8": 0.5, "fp16": 0.1, "fp32": 0.01}
 """How far, on average, a graph may be from its model."""
@@ -25,14 +24,19 @@ _LANDMARKS_LIMIT = 0.002
 _log = logging.getLogger(__name__)
 
 
-def landmark_parity(network: Network, exact: Network, crops: Array) -> Parity:
-    apart = np.linalg.norm(first_outputs(network, crops) - first_outputs(exact, crops), axis=2)
+def landmark_parity(network: Runner, exact: Runner, crops: Array) -> Parity:
+    apart = np.linalg.norm(run_stream(network, crops) - run_stream(exact, crops), axis=2)
     return Parity.of(apart / CROP_PX, "frame", _LANDMARKS_LIMIT)
 
 
 class FaceBundle(Bundle[FaceManifest]):
-    def __init__(self, folder: PathLike, backend: str = "cpu") -> None:
-        super().__init__(folder, "face", FaceManifest, backend)
+    KIND, MANIFEST_TYPE = "face", FaceManifest
+
+    def gaze_runner(self) -> Runner:
+        return self.gaze()[0]
+
+    def check_backend(self) -> None:
+        self.landmarks(), self.gaze()
 
     def graph_for(self, backend: str) -> Graph:
         """CUDA has no int8, but an int8 bundle holds the fp32 graph too."""
@@ -40,8 +44,8 @@ class FaceBundle(Bundle[FaceManifest]):
         in_fp32 = backend == "cuda" and manifest.precision == "int8"
         return manifest.gaze_fp32 if in_fp32 else manifest.gaze
 
-    def landmarks(self) -> Network:
-        """In int8 they are made for the CPU, and stay there."""
+    def landmarks(self) -> Runner:
+        """The landmark network. Its int8 form is made for the CPU, and always runs there."""
         graph = self.manifest.landmarks
         backend = "cpu" if graph.precision == "int8" else self.backend
         network = self.load(graph, backend, {})
@@ -54,7 +58,7 @@ class FaceBundle(Bundle[FaceManifest]):
         """Whether the person, as exported or as given, changes the base model at all."""
         return bool(np.frombuffer(self._person(profile), "<f4").any())
 
-    def base_gaze(self) -> Callable[[], Network]:
+    def base_gaze(self) -> Callable[[], Runner]:
         """Opens a second gaze network, with no person in it, when it is first called.
 
         The graph is read now: the folder may be gone or replaced by then.
@@ -62,9 +66,9 @@ class FaceBundle(Bundle[FaceManifest]):
         graph, nobody = self.graph_for(self.backend), bytes(len(self._person(None)))
         external = {} if graph.takes_person else {self.manifest.person.file: nobody}
         content = self.read(graph.file)
-        return cache(partial(open_network, self.backend, self.folder, graph, content, external))
+        return cache(partial(open_runner, self.backend, self.folder, graph, content, external))
 
-    def gaze(self, profile: Profile | None = None) -> tuple[Network, Precision]:
+    def gaze(self, profile: Profile | None = None) -> tuple[Runner, Precision]:
         """The gaze network as exported or, given a profile, for that person instead.
 
         The export's check is repeated on a GPU, and for another person in int8, whose activations
@@ -75,8 +79,8 @@ class FaceBundle(Bundle[FaceManifest]):
         if self.backend == "cpu" and (profile is None or graph.precision != "int8"):
             return network, graph.precision
         probes = self.probes()
-        expected = first_outputs(self.network(exact, "cpu", profile), probes)
-        apart = error_deg(first_outputs(network, probes), expected)
+        expected = run_stream(self.network(exact, "cpu", profile), probes)
+        apart = error_deg(run_stream(network, probes), expected)
         parity = Parity.of(apart, "deg", LIMITS_DEG[graph.precision])
         if parity.passed or profile is None or graph == exact:
             self.require(parity, graph)

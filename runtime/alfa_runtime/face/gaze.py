@@ -5,21 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from alfa_runtime.angles import to_angles, to_direction
-from alfa_runtime.arrays import Array, Image
-from alfa_runtime.backends.network import Network
-from alfa_runtime.camera import Camera, camera_for
-from alfa_runtime.errors import AlfaError
+from alfa_runtime.backends.runner import Runner
+from alfa_runtime.common.arrays import Array, Colour, Image, as_bgr, checked_time
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.files import PathLike
 from alfa_runtime.face.bundle import FaceBundle
-from alfa_runtime.face.finder import FaceFinder
-from alfa_runtime.face.pose import HeadPose, head_pose
-from alfa_runtime.face.steady import Steady
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.face.filter import GazeFilter
 from alfa_runtime.face.tracker import FaceTracker, Track
-from alfa_runtime.files import PathLike
-from alfa_runtime.frames import Colour, as_bgr, checked_time
-from alfa_runtime.profile import Profile
-from alfa_runtime.screen import Screen
-from alfa_runtime.setup import Setup
+from alfa_runtime.formats.profile import Profile, Setup
+from alfa_runtime.geometry.angles import to_angles, to_direction
+from alfa_runtime.geometry.camera import Camera, camera_for
+from alfa_runtime.geometry.head import HeadPose, head_pose
+from alfa_runtime.geometry.screen import Screen
 
 _FRAME_S = 1 / 30
 _NEARER = 0.95
@@ -30,30 +28,34 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Face:
-    """One face in one frame. Axes are the real camera's: x right, y down, z into the scene."""
+    """One face in one frame.
+
+    Vectors are in the camera's axes: x right in the image, y down, z into the scene.
+    """
 
     pitch: float
-    """Radians; positive is up."""
+    """The gaze up or down, in radians. Positive is up."""
     yaw: float
-    """Radians; positive is toward the left of an image that is not mirrored."""
+    """The gaze sideways, in radians. Positive is toward the left of an unmirrored image."""
     direction: Array
-    """The gaze as a (3,) unit vector."""
+    """The gaze as a (3,) unit vector: `(-cos p sin y, -sin p, -cos p cos y)`."""
     origin: Array
-    """The (3,) point that the gaze starts from, between the eyes, in millimetres."""
+    """The (3,) point between the eyes, in millimetres, for eyes that are 63 mm apart."""
     head_rotation: Array
-    """(3, 3); the identity for a head that is upright and parallel to the image."""
+    """The head's (3, 3) rotation: the identity when it is upright and parallel to the image."""
     screen_point: tuple[float, float] | None
-    """Fractions from the screen's top left, below 0 or above 1 when the gaze is off it. None with
-    no screen, when the eyes are not visible, or when the gaze points away from its plane."""
+    """The (x, y) looked at, in fractions from the screen's top left; below 0 or above 1 when off
+    it. None with no screen, when the eyes are hidden, or when the gaze points away."""
     box: tuple[float, float, float, float]
     """Left, top, width and height, in pixels of the frame that was passed in."""
     landmarks: Array
-    """(14, 2), in the same pixels. The first four are the corners of the eyes."""
+    """(14, 2) points, in the same pixels. The first four are the corners of the eyes."""
     track_id: int
-    """The same while the face stays in view, or comes back to its place within two seconds."""
+    """Stays the same while the face is in view, or returns to its place within two seconds."""
     confidence: float
-    """From 0.5 to 1: that this is a face."""
+    """The probability that this is a face, from 0.5 to 1."""
     blinking: bool
+    """Whether the eyes are more than half shut, or have just closed sharply."""
     eyes_visible: bool = True
     """False when dark glasses, a hand or a reflection hides an eye; a blink does not count. The
     gaze is then the last that was seen or, with none, the way that the head faces."""
@@ -62,11 +64,18 @@ class Face:
 
 
 class FaceGaze:
-    """A stream of frames from a camera that faces its user. Use one for each stream."""
+    """Tracks gaze in the frames of a camera that faces its user. Use one for each stream."""
 
     camera: Camera | None
+    """The camera in use: the one given, or else the profile's."""
     screen: Screen | None
+    """The screen in use, likewise."""
     mirrored: bool
+    """Whether frames are taken as mirror images."""
+    backend: str
+    """The backend that runs: "cpu", "cuda" or "tensorrt"."""
+    precision: str
+    """The precision that runs: "fp32", "fp16" or "int8"."""
 
     def __init__(
         self,
@@ -80,39 +89,74 @@ class FaceGaze:
         smooth: bool = True,
         backend: str = "auto",
     ) -> None:
-        """`camera`, `screen` and `mirrored` default to those that the profile was fitted with:
-        `profile`, or else the one that the bundle was exported with."""
+        """Open a face bundle. It is also a context manager, which closes it.
+
+        Args:
+            bundle: A folder from `alfa export`.
+            profile: A `Profile` or its file, in place of the one that was exported.
+            camera: A `Camera` or its file. Defaults to the profile's, or else to a 60° field of
+                view. It is scaled to frames of the same aspect ratio.
+            screen: A `Screen` or its file, for `Face.screen_point`. Defaults to the profile's.
+            color: The frames' channel order: "bgr" or "rgb".
+            mirrored: Whether the frames are mirror images. Defaults to the profile's setting.
+            smooth: Whether to smooth the gaze over time, and hold it during a blink.
+            backend: "cpu", "cuda", "tensorrt", or "auto" for the fastest that works.
+
+        Raises:
+            AlfaError: A file is missing or damaged, the profile is of another model, or a named
+                backend cannot run.
+        """
         self._camera = None if camera is None else Camera.load(camera)
         self._screen = None if screen is None else Screen.load(screen)
         self._mirrored, self._color, self._smooth = mirrored, color, smooth
         person = None if profile is None else Profile.load(profile)
         self._bundle = opened = FaceBundle(bundle, backend)
-        self._network: Network | None
+        self._network: Runner | None
         landmarks, (self._network, self.precision) = opened.start(
             lambda: (opened.landmarks(), opened.gaze(person))
         )
         self.backend = opened.backend
         self._tracker: FaceTracker | None = FaceTracker(FaceFinder(landmarks))
-        self._base_network: Callable[[], Network] | None = None
+        self._base_network: Callable[[], Runner] | None = None
         self._time_s, self._warned_of_shape = 0.0, False
         self._take_setup(person)
 
     def __call__(self, frame: Image, time_s: float | None = None) -> list[Face]:
-        """The faces in the next frame, nearest first. Frames with no time are 1/30 s apart."""
+        """Track the next frame.
+
+        Args:
+            frame: (height, width, 3) `uint8`, of up to 80 megapixels.
+            time_s: When it was captured, in seconds. Frames with no time are 1/30 s apart.
+
+        Returns:
+            The faces, nearest first. Empty when nobody is there.
+
+        Raises:
+            AlfaError: The frame or its time is not valid. The stream can go on.
+        """
         tracker, _ = self._open
         image = as_bgr(frame, self._color, self.mirrored)
         camera, time_s = self.camera_for(image), checked_time(time_s)
         self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
-        faces = [(t, head_pose(t.sighting.landmarks, camera)) for t in tracker(image, self._time_s)]
+        faces = [
+            (t, head_pose(t.detection.landmarks, camera)) for t in tracker(image, self._time_s)
+        ]
         faces.sort(key=lambda face: face[1].origin[2] * (_NEARER if face[0].nearest else 1))
         for number, (track, _) in enumerate(faces):
             if self._personal and track.nearest != (number == 0):
-                track.steady = Steady()
+                track.gaze_filter = GazeFilter()
             track.nearest = number == 0
         return [self._face(image, camera, track, pose) for track, pose in faces]
 
     def use_profile(self, profile: Profile | PathLike | None) -> None:
-        """Switch to another person or, with None, back to the bundle as it was exported."""
+        """Switch to another person, with no new export.
+
+        Args:
+            profile: A `Profile` or its file, or None for the bundle as it was exported.
+
+        Raises:
+            AlfaError: The profile is damaged, or of another model.
+        """
         loaded = None if profile is None else Profile.load(profile)
         self._network, self.precision = self._bundle.gaze(loaded)
         mirrored, tracker = self.mirrored, self._open[0]
@@ -122,7 +166,11 @@ class FaceGaze:
             tracker.reset()
 
     def camera_for(self, frame: Image) -> Camera:
-        """The camera at this frame's size: the one given, the profile's, or an assumed one."""
+        """The camera at the size of `frame`: the one given, the profile's, or an assumed one.
+
+        Raises:
+            AlfaError: The camera that was given has another aspect ratio.
+        """
         height, width = frame.shape[:2]
         size = self._setup.frame_size
         if size and abs(width / height * size[1] / size[0] - 1) > 0.01:
@@ -137,10 +185,11 @@ class FaceGaze:
         return camera_for(frame, self.camera)
 
     def reset(self) -> None:
-        """Forget the faces, before a frame that does not follow the last."""
+        """Forget the faces. Call it before a frame that does not follow the last."""
         self._open[0].reset()
 
     def close(self) -> None:
+        """Free the networks. Tracking another frame then raises `AlfaError`."""
         self._tracker = self._network = self._base_network = None
         self._bundle.close()
 
@@ -151,7 +200,7 @@ class FaceGaze:
         self.close()
 
     @property
-    def _open(self) -> tuple[FaceTracker, Network]:
+    def _open(self) -> tuple[FaceTracker, Runner]:
         if self._tracker is None or self._network is None:
             raise AlfaError("this FaceGaze is closed. Open another.")
         return self._tracker, self._network
@@ -178,23 +227,23 @@ class FaceGaze:
         answer, *lids = network(patch.image)
         angles, origin = to_angles(patch.direction_of(answer)), patch.origin
         # An imported model knows nothing of blinks, and the landmarks see the eyes less sharply.
-        closure = lids[0].item() if lids else track.sighting.shut
-        steady = track.steady(angles, origin, closure, self._time_s)
-        return steady if self._smooth else (angles, origin)
+        closure = lids[0].item() if lids else track.detection.shut
+        gaze_filter = track.gaze_filter(angles, origin, closure, self._time_s)
+        return gaze_filter if self._smooth else (angles, origin)
 
     def _face(self, image: Image, camera: Camera, track: Track, pose: HeadPose) -> Face:
-        sighting = track.sighting
-        if visible := sighting.eyes_visible:
+        detection = track.detection
+        if visible := detection.eyes_visible:
             angles, origin = self._gaze(image, camera, track, pose)
             track.angles = angles
         else:
             angles = to_angles(-pose.rotation[:, 2]) if track.angles is None else track.angles
-            origin, track.steady = pose.origin, Steady()
+            origin, track.gaze_filter = pose.origin, GazeFilter()
         direction, (pitch, yaw) = to_direction(angles), angles.tolist()
         landmarks, (x, y), side = (
-            sighting.landmarks.copy(),
-            sighting.crop.centre,
-            sighting.crop.side,
+            detection.landmarks.copy(),
+            detection.crop.centre,
+            detection.crop.side,
         )
         if self.mirrored:
             landmarks[:, 0], x = camera.width - 1 - landmarks[:, 0], camera.width - 1 - x
@@ -208,8 +257,8 @@ class FaceGaze:
             box=(float(x) - 0.4 * side, float(y) - 0.55 * side, 0.8 * side, side),
             landmarks=landmarks,
             track_id=track.number,
-            confidence=sighting.confidence,
-            blinking=visible and track.steady.blinking,
+            confidence=detection.confidence,
+            blinking=visible and track.gaze_filter.blinking,
             eyes_visible=visible,
             personal=self._personal and track.nearest,
         )

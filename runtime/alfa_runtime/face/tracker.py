@@ -7,9 +7,9 @@ from itertools import count
 import cv2
 import numpy as np
 
-from alfa_runtime.arrays import Array, Image
-from alfa_runtime.face.finder import FaceFinder, Sighting
-from alfa_runtime.face.steady import Steady
+from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.face.detect import Detection, FaceFinder
+from alfa_runtime.face.filter import GazeFilter
 
 _SEARCH_EVERY_S, _SEARCH_EMPTY_EVERY_S = 1.0, 0.25
 _MOST_MISSES = 2
@@ -25,10 +25,10 @@ _STIRRED_LEVELS = 24
 @dataclass(eq=False)
 class Track:
     number: int
-    sighting: Sighting
+    detection: Detection
     seen_s: float
     misses: int = 0
-    steady: Steady = field(default_factory=Steady)
+    gaze_filter: GazeFilter = field(default_factory=GazeFilter)
     angles: Array | None = None
     """The last (pitch, yaw) that was reported while the eyes were visible."""
     nearest: bool = False
@@ -49,14 +49,14 @@ class FaceTracker:
 
     def restart_gaze(self) -> None:
         for track in self._tracks:
-            track.steady = Steady()
+            track.gaze_filter = GazeFilter()
 
     def __call__(self, frame: Image, time_s: float) -> list[Track]:
         """The faces in the next frame, oldest track first."""
         before, self._tracks = self._tracks, []
         for track in before:
-            if sighting := self._new(self._finder.look(frame, track.sighting.crop)):
-                track.sighting, track.seen_s = sighting, time_s
+            if detection := self._new(self._finder.refine(frame, track.detection.crop)):
+                track.detection, track.seen_s = detection, time_s
                 self._tracks.append(track)
             else:
                 self._lost.append(track)
@@ -84,23 +84,25 @@ class FaceTracker:
         candidates = sorted(self._finder.detect(frame), key=lambda each: -each.crop.side)
         crops = [each.crop for each in candidates]
         for track in self._tracks:
-            track.misses = 0 if any(map(track.sighting.crop.fits, crops)) else track.misses + 1
+            track.misses = 0 if any(map(track.detection.crop.fits, crops)) else track.misses + 1
         self._tracks = [track for track in self._tracks if track.misses < _MOST_MISSES]
         for candidate in candidates:
-            known = any(track.sighting.crop.overlaps(candidate.crop) for track in self._tracks)
-            if not known and (sighting := self._new(self._finder.confirm(frame, candidate))):
-                self._tracks.append(Track(self._number_for(sighting), sighting, time_s))
+            known = any(track.detection.crop.overlaps(candidate.crop) for track in self._tracks)
+            if not known and (detection := self._new(self._finder.confirm(frame, candidate))):
+                self._tracks.append(Track(self._number_for(detection), detection, time_s))
         self._tracks.sort(key=lambda track: track.number)
 
-    def _number_for(self, sighting: Sighting) -> int:
+    def _number_for(self, detection: Detection) -> int:
         for track in reversed(self._lost):
-            if track.sighting.crop.fits(sighting.crop):
+            if track.detection.crop.fits(detection.crop):
                 self._lost.remove(track)
                 return track.number
         return next(self._numbers)
 
-    def _new(self, sighting: Sighting | None) -> Sighting | None:
+    def _new(self, detection: Detection | None) -> Detection | None:
         """The sighting, unless a track has that face already."""
-        if sighting and any(track.sighting.crop.overlaps(sighting.crop) for track in self._tracks):
+        if detection and any(
+            track.detection.crop.overlaps(detection.crop) for track in self._tracks
+        ):
             return None
-        return sighting
+        return detection

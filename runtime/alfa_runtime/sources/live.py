@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 import cv2
 
-from alfa_runtime.camera import Camera
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.sources.ahead import ahead, newest
-from alfa_runtime.sources.source import STALL_S, Frame, Frames, FramesLost, Source
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.geometry.camera import Camera
+from alfa_runtime.sources.frame import STALL_S, Frame, Frames, FramesLost, Source
+from alfa_runtime.sources.prefetch import latest_only, prefetch
 from alfa_runtime.sources.video import Video
 
 _USUAL_SIZE = 640, 480
@@ -40,14 +40,14 @@ def open_address(address: str) -> Source:
     name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     video = Video(parts.geturl(), name)
     if not video.live:
-        return Source(ahead(video.frames()), video.length, video.fps)
+        return Source(prefetch(video.frames()), video.length, video.fps)
     return _live(_as_they_arrive(video.frames()), name, "Is it still on?")
 
 
 def _live(captured: Frames, name: str, question: str) -> Source:
     def frames() -> Frames:
         with suppress(TimeoutError, FramesLost):
-            yield from newest(captured, STALL_S)
+            yield from latest_only(captured, STALL_S)
         raise FramesLost(f"{name} stopped sending frames. {question}")
 
     return Source(frames(), None)

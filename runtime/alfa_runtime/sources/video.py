@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from alfa_runtime.arrays import Image
-from alfa_runtime.errors import AlfaError
-from alfa_runtime.frames import check_size
-from alfa_runtime.sources.source import STALL_S, USUAL_FPS, Frame, Frames, FramesLost, Source
+from alfa_runtime.common.arrays import Image, check_size
+from alfa_runtime.common.errors import AlfaError, needs
+from alfa_runtime.sources.frame import STALL_S, USUAL_FPS, Frame, Frames, FramesLost, Source
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame
@@ -36,11 +35,9 @@ class VideoFacts:
 
 
 def pyav() -> Any:
-    """It is loaded only for video, so a device that takes only a camera's frames can go without."""
-    try:
+    """Import PyAV, which a device that takes only a camera's frames can go without."""
+    with needs("av", "video"):
         import av
-    except ImportError as error:
-        raise AlfaError("video needs PyAV. Run: pip install av") from error
     return av
 
 

@@ -1,0 +1,1 @@
+"""Training examples of faces, and the random changes that are made to them."""

@@ -1,0 +1,1 @@
+"""Fitting the face model to one person. Start at `fit_person`, in `person.py`."""

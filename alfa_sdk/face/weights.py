@@ -1,0 +1,132 @@
+"""The face model's file: factored weights, and what is known about them."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.records import Record
+from alfa_runtime.formats.profile import CORRECTION, Profile
+from alfa_runtime.formats.tensor_file import write_tensors
+from alfa_runtime.geometry.normalise import Normalisation
+from alfa_sdk.adapter import factor
+from alfa_sdk.data.embedded import LandmarkVersion, embedded_model
+from alfa_sdk.face.network import GazeNet, Shape, convolutions
+from alfa_sdk.models.weights import (
+    load_weights,
+    mixing_shapes,
+    read_model_file,
+    tensors_of,
+    weights_hash,
+    with_person,
+)
+from alfa_sdk.training.devices import device_of
+
+RANK = 64
+
+_CURE = "Make one with alfa train face, or use the embedded model."
+
+
+class FaceConfig(Record):
+    format_version: Literal[1] = 1
+    kind: Literal["face"] = "face"
+    shape: Shape = Shape()
+    rank: PositiveInt
+    dense: bool = False
+    """Whether each layer also keeps what its factors leave out."""
+    normalisation: Normalisation
+    landmarks: LandmarkVersion = 1
+    """Which landmark network places its patches. A profile holds only with that one."""
+    origin: str
+    licence: str
+
+
+class Corrected(nn.Module):
+    """A gaze network, then a person's output correction."""
+
+    correction: Tensor
+
+    def __init__(self, network: GazeNet, correction: Tensor) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer(CORRECTION, correction)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return self.corrected(self.network(patches))
+
+    def corrected(self, angles: Tensor) -> Tensor:
+        with_one = torch.cat([angles, torch.ones_like(angles[:, :1])], 1)
+        return angles + (with_one[:, None] * self.correction).sum(2)
+
+
+def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
+    """Matrices are stored in half precision, unless the model is to lose nothing. Batch norms are
+    not: their variances can be tiny."""
+    tensors = network.state_dict()
+    if not config.dense:
+        tensors = {name: each.half() if each.ndim > 1 else each for name, each in tensors.items()}
+    write_tensors(path, "model", config, {name: t.numpy() for name, t in tensors.items()})
+
+
+def read_model(path: PathLike | None, cure: str = _CURE) -> tuple[FaceConfig, GazeNet]:
+    """The network as it was saved, with its batch norms."""
+    path = embedded_model() if path is None else path
+    config, tensors = read_model_file(path, FaceConfig, cure)
+    with torch.random.fork_rng([]):
+        network = GazeNet(config.shape)
+    factor(network, config.rank, convolutions, svd=False, keep_rest=config.dense)
+    load_weights(network, tensors, path)
+    return config, network
+
+
+@dataclass(frozen=True)
+class FaceWeights:
+    """A loaded face model. `FaceModel` adds what can be done with it."""
+
+    config: FaceConfig
+    hash: str
+    """Of the weights and the normalisation: all that a profile depends on."""
+    network: GazeNet
+    """With its batch norms folded. Copy it to change it."""
+
+    @classmethod
+    def load(cls, path: PathLike | None = None, cure: str = _CURE) -> Self:
+        """With no path, the model that ships in the package."""
+        return cls.of(*read_model(path, cure))
+
+    @classmethod
+    def of(cls, config: FaceConfig, network: GazeNet) -> Self:
+        view = config.normalisation
+        numbers = [view.width, view.height, view.focal_px, view.distance_mm, view.centre_row]
+        numbers += [*view.aim_mm, view.level, view.squash]
+        digest = weights_hash(network, np.array(numbers, "<f8").tobytes())
+        network.fold_norms().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return cls(config, digest, network)
+
+    def person(self, profile: Profile | None = None) -> dict[str, Array]:
+        """The profile's tensors, checked against this model. With None, zeros."""
+        return tensors_of(profile, self.hash, mixing_shapes(self.network) | {CORRECTION: (2, 3)})
+
+    def personalised(self, profile: Profile | None = None) -> Corrected:
+        """A copy of the network, with the profile merged in."""
+        person = self.person(profile)
+        return Corrected(with_person(self.network, person), torch.from_numpy(person[CORRECTION]))
+
+
+@torch.no_grad()
+def predict(network: nn.Module, patches: Array) -> Array:
+    """(n, 2) angles for any number of patches, a few at a time."""
+    batches, device = torch.from_numpy(patches).split(16), device_of(network)
+    return torch.cat([network(batch.to(device)) for batch in batches]).cpu().numpy()
+
+
+@torch.no_grad()
+def closures(network: GazeNet, patches: Array) -> Array:
+    """How far a blink has gone in each patch, from 0 to 1. The network must have that head."""
+    logits = [network.with_lids(batch)[1] for batch in torch.from_numpy(patches).split(16)]
+    return torch.cat(logits)[:, 0].sigmoid().numpy()

@@ -1,0 +1,1 @@
+"""The Alfa paper's tables and figures: `alfa compare` and `alfa explain`."""

@@ -1,0 +1,1 @@
+"""What training any network takes: settings, the loop, devices and pretrained weights."""

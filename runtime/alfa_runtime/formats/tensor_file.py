@@ -1,0 +1,47 @@
+"""The container of models and profiles: safetensors, with one JSON header in its metadata."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.atomic import write_file
+from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.files import MOST_FILE_MB, MOST_TABLE_MB, PathLike, check_length
+from alfa_runtime.common.records import Record
+from alfa_runtime.formats.checksum import verify_checksum, with_checksum
+
+Header = TypeVar("Header", bound=Record)
+
+
+def write_tensors(path: PathLike, what: str, header: Record, tensors: Mapping[str, Array]) -> None:
+    packed = {name: np.require(tensor, requirements="C") for name, tensor in tensors.items()}
+    write_file(path, save(packed, {f"alfa_{what}": with_checksum(header, packed)}))
+
+
+def read_tensors(
+    path: PathLike, what: str, kind: type[Header], cure: str, *, header_only: bool = False
+) -> tuple[Header, dict[str, Array]]:
+    """`what` is "model" or "profile"; `cure` says how to get a good one."""
+    try:
+        check_length(path, MOST_TABLE_MB if what == "profile" else MOST_FILE_MB)
+        with safe_open(path, "np") as file:
+            header = (file.metadata() or {}).get(f"alfa_{what}")
+            if header is None:
+                raise AlfaError(f"{path} is not an Alfa {what}. {cure}")
+            tensors = {} if header_only else {n: file.get_tensor(n) for n in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise AlfaError(f"there is no {what} file to read at {path}. Check the path.") from error
+    except (SafetensorError, TypeError) as error:
+        raise AlfaError(f"{path} is cut off, or is not an Alfa {what}. {cure}") from error
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise AlfaError(f"{path} is damaged: some of its numbers are not finite. {cure}")
+    fields, intact = verify_checksum(header, tensors)
+    # Parsed first, so that a newer format is named as such.
+    parsed = kind.parse(fields, path, cure)
+    if not (intact or header_only):
+        raise AlfaError(f"{path} is damaged or altered: its checksum is wrong. {cure}")
+    return parsed, tensors

@@ -1,0 +1,1 @@
+"""The work behind the `run` and `bench` commands."""
