@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from alfa_runtime.common.files import PathLike
+from alfa_runtime import Profile
+from alfa_runtime.common.base import PathLike
 from alfa_runtime.formats.manifest import Kind
-from alfa_runtime.formats.profile import Profile
 from alfa_runtime.kinds import open_bundle
 from alfa_sdk.data.embedded import embedded_model
 from alfa_sdk.ego import evaluate as ego

@@ -20,7 +20,7 @@ import cv2
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.geometry.angles import error_deg, to_angles, to_direction, unit
@@ -129,7 +129,9 @@ def without_gaze(
         covered, blink = cover_of(image, meshes[0]), blinks.mean()
         if covered == 0 and not 0.35 < blink < 0.58:
             closure = float(blink > 0.5)
-    elif detection := finder.look(image, Crop(np.array([0.5 * width, 0.56 * height]), 0.9 * width)):
+    elif detection := finder.refine(
+        image, Crop(np.array([0.5 * width, 0.56 * height]), 0.9 * width)
+    ):
         # MediaPipe misses most faces in profile, and the detector must learn those too.
         landmarks, lids, irises = detection.landmarks, lids * np.nan, irises * np.nan
     else:

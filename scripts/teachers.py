@@ -8,7 +8,7 @@ import numpy as np
 import openvino
 from mediapipe.tasks.python import BaseOptions, vision
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 
 _EYE_CORNERS = [33, 133, 362, 263]
 _INPUT_PX = 60

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from alfa_sdk.demo import SAMPLE
+from alfa_sdk import SAMPLE
 
 ROOT = Path(__file__).parents[1]
 CALIBRATION, TEST = SAMPLE / "calibration", SAMPLE / "test"

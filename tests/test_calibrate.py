@@ -359,7 +359,7 @@ class User:
         photos = {
             n: base64.b64encode(cv2.imencode(".jpg", f)[1]).decode() for n, f in frames.items()
         }
-        self.page.score_recordings(FOLLOW_THE_DOT, photos)
+        self.page.evaluate(FOLLOW_THE_DOT, photos)
 
     def press(self, label):
         self.page.get_by_role("button", name=label).click()
@@ -390,7 +390,7 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         user.shoot("1-centimetres")
         user.press("40.6 cm (16 inches)")
         user.sees("5 dots", "2-ready")
-        page.score_recordings("mishaps.push('wall', 'pair', 'escape')")
+        page.evaluate("mishaps.push('wall', 'pair', 'escape')")
         user.press("Begin")
         user.sees("Paused", "3-paused")
         resumed = time.monotonic()
@@ -450,12 +450,12 @@ def test_a_dot_that_was_not_looked_at_is_offered_again(browser, server, session)
     with closing(User(browser, server.url, script=HURRY)) as user:
         user.follow_dots()
         user.press("Start in full screen")
-        user.page.score_recordings("mishaps.push(...Array(4).fill('0.90,0.10'))")
+        user.page.evaluate("mishaps.push(...Array(4).fill('0.90,0.10'))")
         user.press("Begin")
         user.sees("away from dot 1, at the centre.", "missed-fit")
         user.press("Show it again")
         user.sees("The fit was kept", "kept-again")
-        user.page.score_recordings("mishaps.push(...Array(4).fill('0.40,0.55'), '0.90,0.90')")
+        user.page.evaluate("mishaps.push(...Array(4).fill('0.40,0.55'), '0.90,0.90')")
         user.press("Begin")
         user.sees("away from dot 2, at the top left.", "missed-fresh")
         user.press("I did not look away")
@@ -480,13 +480,11 @@ def test_each_fault_says_what_to_do(browser, server, session, wall):
             expect(user.page.locator("#start")).to_be_disabled()
             user.press("Try the camera again")
         user.press("Start in full screen")
-        user.page.score_recordings("mishaps.push(...Array(10).fill('wall'))")
+        user.page.evaluate("mishaps.push(...Array(10).fill('wall'))")
         user.press("Begin")
         user.sees("No face found", "fault-nobody")
-        user.page.score_recordings(
-            "document.querySelector('video').srcObject.getTracks()[0].stop()"
-        )
-        user.page.score_recordings("mishaps.push(...Array(20).fill('0.10,0.10'))")
+        user.page.evaluate("document.querySelector('video').srcObject.getTracks()[0].stop()")
+        user.page.evaluate("mishaps.push(...Array(20).fill('0.10,0.10'))")
         user.press("Try again")
         user.sees("The fit was rolled back", "fault-rolled-back")
         assert "no fit has been kept" in ask(server.url, "/save", X_Attempt=session.attempt)[1]

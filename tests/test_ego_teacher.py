@@ -68,7 +68,10 @@ def test_edge_is_under_half_of_fast():
 def test_a_teacher_must_be_a_trained_ego_model(alfa, simulation, tmp_path):
     untrained, command = tmp_path / "new.safetensors", ("train", "ego", simulation / "test")
     alfa("new", "ego", "--preset", "toy", "--out", untrained)
-    for teacher in (untrained, ASSETS / "face.safetensors"):
+    for teacher, cause in (
+        (untrained, "not a trained"),
+        (ASSETS / "face.safetensors", "a face model"),
+    ):
         ran = alfa(*command, "--teacher", teacher, "--out", tmp_path / "out.safetensors")
-        assert (ran.status, "not a trained ego model" in ran.err) == (2, True)
+        assert (ran.status, cause in ran.err) == (2, True)
     assert alfa(*command, "--teacher", untrained, "--out", untrained).refused("would be lost")

@@ -14,12 +14,11 @@ import face_sets
 from alfa_runtime import AlfaError, Camera, Screen
 from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.geometry.normalise import Normalisation
-from alfa_sdk.data.embedded import ASSETS
+from alfa_sdk.data.embedded import ASSETS, SAMPLE
 from alfa_sdk.data.faces import subjects_in
 from alfa_sdk.data.faces.readers import dataset_subjects
 from alfa_sdk.data.faces.readers.hdf5 import XGAZE
 from alfa_sdk.data.faces.subject import measured_view
-from alfa_sdk.demo import SAMPLE
 from alfa_sdk.face.importers import FORMATS
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.face.train import dataset as pretrain

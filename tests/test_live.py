@@ -107,7 +107,7 @@ def test_a_device_is_a_camera(camera, monkeypatch):
 
 def test_a_stalled_camera_is_an_error(camera, monkeypatch):
     monkeypatch.setattr(live, "STALL_S", 0.1)
-    monkeypatch.setattr("alfa_runtime.sources.prefetch._PARTING_S", 0)
+    monkeypatch.setattr("alfa_runtime.sources.reader_thread._PARTING_S", 0)
     with pytest.raises(AlfaError, match="stopped sending frames"):
         next(frames_of(0))
     camera.send(numbered(1))

@@ -1,7 +1,7 @@
 """The code blocks of the README and of each page in docs/, run as they are written.
 
-A page's blocks run in order, in one folder that starts with the files that they name. Fits take
-two steps, and a camera in a Python block is a video.
+A page's blocks run in order, in one folder that starts with the files that they name; a block that
+uses SAMPLE is given none. Fits take two steps, and a camera in a Python block is a video.
 """
 
 import csv
@@ -19,7 +19,7 @@ from alfa_sdk.cli import app
 from alfa_sdk.data.photos import read_targets
 from samples import CALIBRATION, CAMERA, ROOT, SCREEN, TEST
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 ONLY_PARSED = {
     r"^(train|compress|compare)\b": "it trains",
@@ -100,7 +100,7 @@ def test_code_runs(page, provide, alfa, brief):
     for language, code in blocks(page, "python", "sh"):
         if language == "python":
             code = re.sub(r"(frames_of|VideoCapture)\(\d+\)", r'\1("video.mp4")', code)
-            provide(code)
+            provide("" if "SAMPLE" in code else code)
             exec(compile(code, f"a block of {page.name}", "exec"), names)
             continue
         for script in re.findall(r"\b(?:examples|benchmarks)/[\w./]+", code):

@@ -63,11 +63,11 @@ def test_a_dot_that_is_left_out_has_the_error_of_a_fit_without_it(personalizer):
     network, patches = personalizer.model.network, rendered_patches(Normalisation(), range(4), None)
     ridge = Ridge(network, patches, 0.7 * predict(network, patches), np.arange(4))
     prior, errors = np.linalg.inv(ridge._inverse), []
-    misses = (ridge._misses - np.median(ridge._misses, 0)).ravel()
+    residuals = (ridge._residuals - np.median(ridge._residuals, 0)).ravel()
     for dot in range(4):
         rest, own = np.flatnonzero(ridge.dots.repeat(2) != dot), [2 * dot, 2 * dot + 1]
-        weights = np.linalg.solve(prior[np.ix_(rest, rest)], misses[rest])
-        errors.append(np.linalg.norm(misses[own] - prior[np.ix_(own, rest)] @ weights))
+        weights = np.linalg.solve(prior[np.ix_(rest, rest)], residuals[rest])
+        errors.append(np.linalg.norm(residuals[own] - prior[np.ix_(own, rest)] @ weights))
     assert ridge.left_out_deg() == pytest.approx(np.degrees(np.mean(errors)))
 
 
@@ -122,7 +122,7 @@ def test_a_wrong_dot_is_left_out(personalizer, profile):
     assert error(personalizer, fitted) < error(personalizer, profile) + 0.7
 
 
-def test_strays():
+def test_outliers():
     rng, dots = np.random.default_rng(0), np.repeat(np.arange(10), 3)
     labels = rng.uniform(-0.3, 0.3, (10, 2))[dots]
     predictions = 1.3 * labels + 0.2 + rng.normal(0, 0.02, labels.shape)

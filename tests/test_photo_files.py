@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from alfa_runtime import AlfaError, FaceGaze, frames_of
-from alfa_runtime.common.arrays import as_bgr
 from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.sources import read_photo
+from alfa_runtime.sources.frame import as_bgr
 from samples import ROOT
 
 HEIC = ROOT / "tests" / "photos" / "on-its-side.heic"

@@ -86,7 +86,7 @@ def test_new_renders_carry_labels_that_the_networks_agree_with(alfa, personalize
     assert np.median(error_deg(predict(model.network, patches), angles)) < 5
 
     misses = [
-        finder.look(each.image, Crop.around(each.landmarks)).landmarks - each.landmarks
+        finder.refine(each.image, Crop.around(each.landmarks)).landmarks - each.landmarks
         for each in portraits
     ]
     assert np.median(np.linalg.norm(misses, axis=2)) < 5

@@ -7,7 +7,7 @@ import pytest
 
 from alfa_runtime import AlfaError, Frame, frames_of
 from alfa_runtime.sources import open_source
-from alfa_runtime.sources.prefetch import prefetch
+from alfa_runtime.sources.reader_thread import prefetch
 from alfa_sdk.data.photos import MOST_PHOTOS, collect_photos
 
 

@@ -176,7 +176,7 @@ def test_what_is_no_video_is_refused(tmp_path, name, content):
 
 def test_a_video_is_refused_by_its_stated_size(video, face, monkeypatch):
     path = video([face])
-    monkeypatch.setattr("alfa_runtime.common.arrays.LONGEST_SIDE_PX", 600)
+    monkeypatch.setattr("alfa_runtime.sources.frame.LONGEST_SIDE_PX", 600)
     with pytest.raises(AlfaError, match=r"clip\.mp4, at 640 x 480, is too large"):
         open_source(path)
 
@@ -203,7 +203,7 @@ def test_the_overlay_lasts_as_long_as_its_source_and_plays_in_a_browser(alfa, tm
         pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
-        played = page.score_recordings(PLAY, base64.b64encode(overlay.read_bytes()).decode())
+        played = page.evaluate(PLAY, base64.b64encode(overlay.read_bytes()).decode())
     assert played == [pytest.approx(6.05, abs=0.1), 640]
 
 

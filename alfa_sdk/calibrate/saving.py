@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from alfa_runtime import Profile, Screen
 from alfa_runtime.common.atomic import write_file
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable
-from alfa_runtime.formats.profile import Profile
-from alfa_runtime.geometry.screen import Screen
 
 
 @dataclass(frozen=True)

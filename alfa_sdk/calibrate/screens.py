@@ -5,9 +5,8 @@ import math
 import screeninfo
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.records import Record
-from alfa_runtime.geometry.screen import Screen
+from alfa_runtime import Screen
+from alfa_runtime.common.base import AlfaError, Record
 
 LEAST_INCHES, MOST_INCHES = 5, 100
 

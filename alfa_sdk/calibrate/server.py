@@ -15,9 +15,7 @@ from pydantic import Field
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
-from alfa_runtime.common.arrays import Image
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import AlfaError, Image, Record
 from alfa_runtime.sources.live import size_for
 from alfa_sdk.calibrate import screens
 from alfa_sdk.calibrate.background import exporting

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Screen
-from alfa_runtime.common.arrays import Image
+from alfa_runtime import Camera, FaceGaze, Profile, Screen
+from alfa_runtime.common.base import AlfaError, Image
 from alfa_sdk.calibrate.background import Exported
 from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.data.patches import faces_of, new_face_finder

@@ -7,7 +7,6 @@ import typer
 
 from alfa_runtime.cli import shell
 from alfa_runtime.cli.shell import ForceOption, new_app
-from alfa_runtime.common.errors import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable
 from alfa_sdk.cli import options
 from alfa_sdk.kinds import model_class
@@ -26,9 +25,7 @@ def import_(
     force: shell.ForceOption = False,
 ) -> None:
     """Take a published checkpoint."""
-    if out.resolve() == checkpoint.resolve():
-        raise AlfaError(f"{checkpoint} would be lost. Give --out another name.")
-    check_replaceable(out, "model", force)
+    check_replaceable(out, "model", force, source=checkpoint)
     from alfa_sdk.models.checkpoints import open_checkpoint
 
     opened = open_checkpoint(checkpoint, format)
@@ -43,10 +40,8 @@ def compress(
     steps: Annotated[int, typer.Option(min=1, help="Each shows 16 faces.")] = 4000,
     force: shell.ForceOption = False,
 ) -> None:
-    """Factor a dense model, and recover its answers without labels. Run it again to resume."""
-    if out.resolve() == model.resolve():
-        raise AlfaError(f"the dense model {model} would be lost. Give --out another name.")
-    check_replaceable(out, "model", force)
+    """Factor a dense model, and distil it without labels. Run it again to resume."""
+    check_replaceable(out, "model", force, source=model)
     from alfa_sdk.face.train.compress import compress
 
     result = compress(model, faces, out, rank, steps)
@@ -75,4 +70,4 @@ def ego(
     from alfa_sdk.ego.weights import write_untrained
 
     count = write_untrained(out, configured(preset, encoder, settings or ()), seed)
-    print(f"Wrote {out}: {count:,} parameters. It is untrained, so its answers mean nothing.")
+    print(f"Wrote {out}: {count:,} parameters. It is untrained, so its outputs mean nothing.")

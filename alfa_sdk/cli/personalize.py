@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from alfa_runtime.cli import shell
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable
 from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.personalizer import Personalizer

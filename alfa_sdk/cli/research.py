@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from alfa_runtime import AlfaError, Camera, Profile, Screen
+from alfa_runtime import Camera, Profile, Screen
 from alfa_runtime.cli import shell
 from alfa_runtime.common.atomic import write_file
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable, signature
 
 
@@ -67,9 +68,7 @@ def explain(
     force: shell.ForceOption = False,
 ) -> None:
     """Draw what a profile changes: the rank slices, the attention and the update, over a face."""
-    if out.resolve() == photo.resolve():
-        raise AlfaError(f"the page would replace the photo {photo}. Give --out another name.")
-    check_replaceable(out, "page", force)
+    check_replaceable(out, "page", force, source=photo)
     person, lens = Profile.load(profile), Camera.load(camera) if camera else None
 
     from alfa_sdk.research.explain.page import PAPER_LAYERS, explanation

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from alfa_runtime.cli.shell import ForceOption, new_app, say, show
-from alfa_runtime.common.errors import AlfaError, needs
+from alfa_runtime.common.base import AlfaError, needs
 from alfa_runtime.common.overwrite import check_replaceable
 from alfa_sdk.cli import options
 from alfa_sdk.cli.options import Seed
@@ -39,8 +39,7 @@ def face(
         str | None, typer.Option(help="Data set: people to score on (A,B or none); else 1 in 20.")
     ] = None,
     batch: Annotated[
-        int | None,
-        typer.Option(min=2, help="Faces a step; else 120, or on renders 24 pairs."),
+        int | None, typer.Option(min=2, help="Faces a step; else 120, or on renders 24 pairs.")
     ] = None,
     learning_rate: Annotated[
         float | None, typer.Option(min=0, help="Else 1e-4, or on renders 6e-4.")
@@ -128,9 +127,7 @@ def ego(
     force: ForceOption = False,
 ) -> None:
     """Train ARGaze. For several processes, start it with torchrun."""
-    if teacher and teacher.resolve() == out.resolve():
-        raise AlfaError(f"the teacher {teacher} would be lost. Give --out another name.")
-    check_replaceable(out, "model", force)
+    check_replaceable(out, "model", force, source=teacher)
     from alfa_sdk.ego.config import configured
     from alfa_sdk.ego.train import train_on_folder
 

@@ -8,13 +8,19 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Final, Literal
 
+from alfa_runtime import Profile
 from alfa_runtime.backends import packaged_graph
-from alfa_runtime.formats.profile import Profile
 
 LandmarkVersion = Literal[1, 2]
 NEWEST_LANDMARKS: Final = 2
 
 ASSETS = Path(str(files("alfa_sdk") / "assets"))
+SAMPLE = ASSETS / "demo"
+"""The path of a rendered person's photos, to try things on.
+
+It holds `screen.json`, `camera.json`, five photos in `calibration` and twelve in `test`. Each of
+those folders has a `targets.csv`.
+"""
 _EARLIER = ASSETS / "earlier"
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alfa_runtime.backends.onnx_runner import OnnxRunner
-from alfa_runtime.common.arrays import Array, Image
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array, Image
 from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.geometry.camera import Camera, camera_for

@@ -12,11 +12,10 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime import Camera
 from alfa_runtime.common.atomic import write_file
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array, Image
 from alfa_runtime.face.filter import SHUT
-from alfa_runtime.geometry.camera import Camera
 from alfa_sdk.data.embedded import ASSETS
 
 PORTRAIT_PX = 416

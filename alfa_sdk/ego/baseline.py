@@ -5,8 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Figures
+from alfa_runtime.common.base import Figures, PathLike
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.tools.bench import median_ms, step
 from alfa_sdk.ego.config import ENCODERS, EgoConfig

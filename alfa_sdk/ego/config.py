@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import AlfaError, Record
 from alfa_runtime.geometry.warp import View
 
 MAP_CELLS = 64
@@ -82,7 +81,7 @@ class EgoConfig(Record):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those that change its answers, and so tie a profile to it as its weights do."""
+        """Those that change its outputs, and so tie a profile to it as its weights do."""
         labels = {"format_version", "kind", "trained", "origin", "licence"}
         return self.model_dump(mode="json", exclude=labels | {"dropout", "scheduled_sampling"})
 

@@ -23,8 +23,7 @@ from alfa_export.person import AdaptedWeight
 from alfa_export.precision import ExportedGraph, Plan, first_that_passes
 from alfa_export.quantize.products import Product, as_products
 from alfa_runtime.backends.runner import Precision, run_stream
-from alfa_runtime.common.arrays import Array, Image
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import Array, Image, PathLike
 from alfa_runtime.ego.bundle import earth_movers_distance
 from alfa_runtime.ego.pace import PacedRunner
 from alfa_runtime.formats.bundle import person_bytes

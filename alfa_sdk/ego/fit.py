@@ -8,8 +8,8 @@ from time import perf_counter
 import numpy as np
 import torch
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.formats.profile import Profile, Report
+from alfa_runtime import Profile, Report
+from alfa_runtime.common.base import AlfaError
 from alfa_sdk.adapter import Adapter, inject, merge, tuned
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.data.ego.clips import Clips

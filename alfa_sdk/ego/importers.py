@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_sdk.ego.config import MAP_CELLS, EgoConfig, EncoderConfig
 from alfa_sdk.ego.network.step import EgoNet
 from alfa_sdk.ego.weights import new_network

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 
 CELLS = 56
 SIGMA_CELLS = 3

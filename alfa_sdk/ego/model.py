@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from alfa_export.precision import Plan
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Figures
+from alfa_runtime import Profile
+from alfa_runtime.common.base import AlfaError, Figures, PathLike
 from alfa_runtime.formats.manifest import Manifest
-from alfa_runtime.formats.profile import Profile
 from alfa_sdk.data.ego.readers import recordings_in
 from alfa_sdk.data.photos import Photos
 from alfa_sdk.ego.evaluate import evaluate_stream

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from alfa_runtime.common.arrays import Array
 from alfa_runtime.common.atomic import atomic_path
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.ego.pace import PacedRunner
 from alfa_runtime.geometry.warp import View

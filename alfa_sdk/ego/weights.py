@@ -8,11 +8,10 @@ from typing import Self
 
 import torch
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.files import PathLike
+from alfa_runtime import Profile
+from alfa_runtime.common.base import Array, PathLike
 from alfa_runtime.ego.bundle import UNTRAINED
 from alfa_runtime.ego.pace import PacedRunner
-from alfa_runtime.formats.profile import Profile
 from alfa_runtime.formats.tensor_file import write_tensors
 from alfa_sdk.adapter import factor, multiply_out
 from alfa_sdk.ego.config import EgoConfig

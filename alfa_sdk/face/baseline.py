@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Figures
+from alfa_runtime.common.base import Figures, PathLike
 from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.tools.bench import median_ms
 from alfa_sdk.adapter import Adapter, multiply_out

@@ -8,17 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from alfa_runtime import Camera, FaceGaze, Screen, Setup
 from alfa_runtime.backends.runner import run_stream
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.face.bundle import FaceBundle
-from alfa_runtime.face.gaze import FaceGaze
-from alfa_runtime.formats.profile import Setup
 from alfa_runtime.geometry.angles import error_deg, to_angles
-from alfa_runtime.geometry.camera import Camera
 from alfa_runtime.geometry.normalise import Normalisation
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.faces import subjects_in
 from alfa_sdk.data.faces.folder import camera_and_screen, labelled_folders, labelled_photos
 from alfa_sdk.data.faces.subject import Subject, in_batches

@@ -24,7 +24,7 @@ from alfa_export.precision import ExportedGraph, Plan, first_that_passes
 from alfa_export.quantize.cpu import quantize_static
 from alfa_runtime.backends.onnx_runner import OnnxRunner
 from alfa_runtime.backends.runner import Graph, Precision, run_stream
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.face.bundle import LIMITS_DEG, landmark_parity
 from alfa_runtime.formats.bundle import person_bytes
 from alfa_runtime.formats.manifest import FaceManifest, Manifest, Parity

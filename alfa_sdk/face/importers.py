@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.adapter import factor
 from alfa_sdk.data.augment.examples import rendered_patches

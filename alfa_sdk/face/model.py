@@ -5,11 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from alfa_export.precision import Plan
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Figures
+from alfa_runtime import Camera, Profile
+from alfa_runtime.common.base import Figures, PathLike
 from alfa_runtime.formats.manifest import Manifest
-from alfa_runtime.formats.profile import Profile
-from alfa_runtime.geometry.camera import Camera
 from alfa_sdk.data.patches import faces_of, shared_finder
 from alfa_sdk.data.photos import Photo, Photos
 from alfa_sdk.face.evaluate import Ray, folders_to_score, score_dataset, score_folders

@@ -10,7 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Record
 from alfa_runtime.geometry.head import CROP_PX, MEAN_FACE_MM
 from alfa_sdk.adapter import Factored
 from alfa_sdk.adapter.factored import Dense

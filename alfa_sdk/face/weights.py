@@ -8,9 +8,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Array, PathLike, Record
 from alfa_runtime.formats.profile import CORRECTION, Profile
 from alfa_runtime.formats.tensor_file import write_tensors
 from alfa_runtime.geometry.normalise import Normalisation

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.formats.manifest import Kind
 
 FORMATS: dict[str, tuple[Kind, str]] = {

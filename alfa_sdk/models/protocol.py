@@ -6,14 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from alfa_export.precision import Plan
-from alfa_runtime.common.arrays import Colour
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Figures
+from alfa_runtime import Camera, Profile, Screen
+from alfa_runtime.common.base import AlfaError, Colour, Figures, PathLike
 from alfa_runtime.formats.manifest import Manifest
-from alfa_runtime.formats.profile import Profile
-from alfa_runtime.geometry.camera import Camera
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.photos import Photos, Targets
 from alfa_sdk.models.progress import Progress
 

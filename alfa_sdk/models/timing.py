@@ -9,9 +9,7 @@ import torch
 from torch import nn
 
 from alfa_export.quantize.gpu import cast_to_fp16
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.records import Figures
+from alfa_runtime.common.base import AlfaError, Array, Figures
 from alfa_runtime.tools.bench import WARM_UP, latency_figures, median_ms, step
 from alfa_sdk.models.runners import CudaGraphRunner
 from alfa_sdk.training.devices import best_device

@@ -8,10 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import AlfaError, Array, PathLike, Record
 from alfa_runtime.formats.manifest import Kind
 from alfa_runtime.formats.profile import Profile, mixing_name
 from alfa_runtime.formats.tensor_file import read_tensors

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import distributed, nn
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 
 
 def best_device() -> torch.device:

@@ -19,7 +19,7 @@ from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 
 from alfa_runtime.common.atomic import write_file
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.progress import progress_bar
 from alfa_sdk.adapter import tuned
 from alfa_sdk.training.devices import Processes, fast_precision

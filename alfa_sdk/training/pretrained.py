@@ -1,6 +1,6 @@
 """Published weights that training starts from. Nothing else is ever downloaded."""
 
-from alfa_runtime.common.errors import AlfaError, needs
+from alfa_runtime.common.base import AlfaError, needs
 
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """Of red, green and blue, as published weights expect them."""

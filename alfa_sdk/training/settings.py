@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Record
 
 
 class TrainingSettings(Record):

@@ -13,9 +13,8 @@ import numpy as np
 from alfa_runtime.backends import why_not_here
 from alfa_runtime.backends.runner import PERSON, Graph, Precision, TensorSpec
 from alfa_runtime.backends.tensorrt_runner import ENGINES, builder_name, engine_for
-from alfa_runtime.common.arrays import Array
 from alfa_runtime.common.atomic import atomic_path, flush, scratch_beside, write_file
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.common.files import MOST_SETTINGS_MB, read_file
 from alfa_runtime.formats.checksum import with_checksum
 from alfa_runtime.formats.manifest import MANIFEST, Manifest, PersonFile

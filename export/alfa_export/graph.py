@@ -19,7 +19,7 @@ from alfa_export.quantize.gpu import cast_to_fp16, quantize_symmetric
 from alfa_export.trace import trace
 from alfa_runtime.backends.onnx_runner import OnnxRunner
 from alfa_runtime.backends.runner import PERSON, Precision, Runner, StateNames
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.formats.bundle import person_bytes
 
 

@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 
 from alfa_export.bundle import PERSON_FILE
 from alfa_export.quantize.cpu import WEIGHT_LIMIT
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 
 _Node = tuple[str, list[str], str, dict[str, int]]
 """Its kind, inputs, output and attributes. Names that begin with / are local to one weight."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from alfa_runtime.backends.runner import Precision
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.formats.manifest import Parity
 
 _DEFAULTS: dict[str, list[Precision]] = {"onnx": ["int8", "fp32"], "tensorrt": ["fp16", "fp32"]}

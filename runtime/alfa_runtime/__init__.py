@@ -1,6 +1,6 @@
 """Streams gaze from an exported bundle. It never imports torch."""
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.ego.gaze import EgoGaze, Gaze
 from alfa_runtime.face.gaze import Face, FaceGaze
 from alfa_runtime.formats.profile import Profile, Report, Setup

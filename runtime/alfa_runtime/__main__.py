@@ -2,7 +2,7 @@
 
 import sys
 
-from alfa_runtime.common.errors import AlfaError, needs
+from alfa_runtime.common.base import AlfaError, needs
 
 if __name__ == "__main__":
     try:

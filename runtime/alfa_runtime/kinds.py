@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import PathLike
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.ego.output import EgoRows
 from alfa_runtime.face.bundle import FaceBundle

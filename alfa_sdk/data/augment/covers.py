@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_sdk.data.render.textures import clutter, noise
 
 HIDDEN, SHOWING = 0.7, 0.45

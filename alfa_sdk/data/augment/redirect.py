@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.angles import unit
 from alfa_runtime.geometry.head import head_pose
 from alfa_sdk.data.portraits import RealPortrait

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.geometry.warp import View
 from alfa_sdk.data.ego.recording import GazeFrame, Recording
 
@@ -50,7 +49,7 @@ class Clips:
 
     def batch(self, size: int, rng: Generator, augment: bool = False) -> list[Array]:
         """(size, steps, side, side, 3) views, their (size, steps, 2) points or NaN and, with
-        lessons, their (size, steps, 64, 64) maps."""
+        a teacher, their (size, steps, 64, 64) maps."""
         clips = [self._clip(rng) for _ in range(size)]
         clips = [_augmented(rng, *clip) for clip in clips] if augment else clips
         frames, points, *maps = map(np.stack, zip(*clips, strict=True))

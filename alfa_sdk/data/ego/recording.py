@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Image
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array, Image
 from alfa_runtime.geometry.warp import View
 from alfa_runtime.sources import open_video
 from alfa_runtime.sources.video import VideoFacts, video_facts

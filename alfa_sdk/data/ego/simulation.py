@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.tools.sinks import table, video_writer
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_sdk.data.ego.recording import Recording
 from alfa_sdk.data.table import plain_name, read_table
 

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.geometry.camera import Camera
+from alfa_runtime import Camera, Screen
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.geometry.normalise import Normalisation
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.faces.folder import folder_subject, labelled_folders
 from alfa_sdk.data.faces.readers import dataset_subjects
 from alfa_sdk.data.faces.subject import Sample, Subject

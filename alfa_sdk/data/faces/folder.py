@@ -6,11 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.formats.profile import Setup
-from alfa_runtime.geometry.camera import Camera
+from alfa_runtime import Camera, Screen, Setup
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.geometry.normalise import Normalisation
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.faces.subject import Sample, Subject
 from alfa_sdk.data.patches import faces_of
 from alfa_sdk.data.photos import Photo, collect_photos

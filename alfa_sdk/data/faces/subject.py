@@ -9,9 +9,9 @@ from itertools import islice
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime import Camera
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.angles import to_direction
-from alfa_runtime.geometry.camera import Camera
 from alfa_runtime.geometry.head import MEAN_FACE_MM, Crop, HeadPose, head_pose
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.data.patches import shared_finder

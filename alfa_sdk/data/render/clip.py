@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from alfa_runtime import Face, Screen
-from alfa_runtime.common.arrays import Image
+from alfa_runtime.common.base import Image
 from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_sdk.data.render.person import Person
 from alfa_sdk.data.render.renderer import Renderer

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.geometry.angles import to_angles, to_direction, unit
 from alfa_sdk.data.render.mesh import HeadMesh, Socket
 

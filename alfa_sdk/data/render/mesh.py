@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import torch
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.geometry.angles import unit
 
 _ANNY_DATA = Path(anny.__file__).parent / "data" / "mpfb2"

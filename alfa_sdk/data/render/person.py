@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_sdk.data.render import strands, textures
 from alfa_sdk.data.render.eyes import EyeAnatomy
 from alfa_sdk.data.render.mesh import HeadMesh

@@ -8,7 +8,7 @@ import cv2
 import moderngl
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.angles import unit
 from alfa_sdk.data.render.eyes import pose_eye
 from alfa_sdk.data.render.mesh import HeadMesh

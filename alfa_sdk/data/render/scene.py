@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.angles import to_direction
 from alfa_sdk.data.render import textures
 from alfa_sdk.data.render.person import Uniforms

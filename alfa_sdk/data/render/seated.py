@@ -8,11 +8,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime import Camera, Screen
 from alfa_runtime.common.atomic import write_file
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.angles import to_angles
-from alfa_runtime.geometry.camera import Camera
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.render.scene import Pose, head_rotation
 
 FIVE_DOTS = np.array([(0.1, 0.1), (0.9, 0.1), (0.5, 0.5), (0.1, 0.9), (0.9, 0.9)])

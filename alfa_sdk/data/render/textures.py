@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 
 SKIN_EXTENT_MM = (-96, -110, 192, 256)
 """Left, top, width and height of the skin's picture, which is projected from the front."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk.adapter.base import Adapter, AdapterConfig
 
@@ -31,7 +31,7 @@ class FitResult:
     """Empty if only the offset is to be kept."""
     attention: dict[str, Array]
     offset: Array
-    """The (pitch, yaw) to add to the answers."""
+    """The (pitch, yaw) to add to the predictions."""
     measure: str
     before_deg: float
     after_deg: float

@@ -12,10 +12,10 @@ from itertools import combinations, product
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime import Screen
+from alfa_runtime.common.base import Array
 from alfa_runtime.geometry.angles import to_angles
 from alfa_runtime.geometry.normalise import Patch
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.face.fit.outliers import LEAST_DOTS
 
 # What a base model's gaze is like beside right labels, as (pitch, yaw) in degrees. These fit the

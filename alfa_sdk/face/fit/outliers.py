@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.geometry.angles import error_deg
 
 _OUTLIER_DEG = 8
@@ -41,8 +41,8 @@ def find_outliers(dots: Array, predictions: Array, labels: Array) -> Array:
 def _most_suspect(places: Array, residuals: Array) -> tuple[int, float]:
     """A dot, and the odds that it is wrong.
 
-    A model's misses are an offset, a gain and noise, of sizes that are not known. Under each guess
-    of those, one inverse gives how likely each dot is, given the others.
+    The residuals are an offset, a gain error and noise, of unknown sizes. For each assumed
+    size, one inverse gives how likely each dot is, given the others.
     """
     centred, whole, without = places - places.mean(0), [], []
     for noise, gain in product(_NOISES, _GAIN_ERRORS):

@@ -9,13 +9,11 @@ from typing import Literal
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime import Camera, Screen
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.face.filter import SURELY_SHUT
 from alfa_runtime.formats.profile import CORRECTION, Profile, Report, Setup
-from alfa_runtime.geometry.camera import Camera
 from alfa_runtime.geometry.normalise import Patch
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.adapter import METHODS
 from alfa_sdk.data.patches import FoundFace, faces_of, only_face, shared_finder
 from alfa_sdk.data.photos import MOST_PHOTOS, Photo, Photos, collect_photos

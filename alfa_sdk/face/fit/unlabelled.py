@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime import Screen
+from alfa_runtime.common.base import Array
 from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.geometry.normalise import Patch
-from alfa_runtime.geometry.screen import Screen
 from alfa_sdk.data.augment.degrade import jitter
 from alfa_sdk.face.fit.base import FitResult, FitSettings, mean_error_deg
 from alfa_sdk.face.fit.methods.gradient import AdapterTuner
@@ -37,9 +37,9 @@ _ENOUGH_LOOKS, _MOST_LOOKS = 4, 8
 
 
 def symmetry_loss(network: nn.Module, patches: Tensor, anchors: Tensor, hold: float = 1) -> Tensor:
-    """The paper's equation 11, and a term that holds the answers near `anchors`.
+    """The paper's equation 11, and a term that holds the predictions near `anchors`.
 
-    Alone (`hold=0`) it is zero for a model that always answers "straight ahead".
+    Alone (`hold=0`) it is zero for a model that always predicts "straight ahead".
     """
     plain, mirrored = network(torch.cat([patches, patches.flip(2)])).chunk(2)
     mirrored = mirrored * mirrored.new_tensor(_FLIP_YAW)
@@ -67,12 +67,12 @@ def fit_unlabelled(
     before, after = mean_error_deg(plain, mirrored), mean_error_deg(fitted, fitted_mirrored)
     rejection = unlabelled_rejection(anchors, (fitted + fitted_mirrored) / 2, before, after)
 
-    # The anchors are the best guess of these gazes, whatever the model will now answer.
+    # The anchors are the best guess of these gazes, whatever the model will now predict.
     offset = (anchors - (plain if rejection else fitted)).mean(0)
     moved = (anchors - plain).mean(0)
     alone, on_screen = (likely_offset(faces, anchors, each, moved) for each in (None, screen))
     mixings, attention = ({}, {}) if rejection else (tuner.mixings(), tuner.attention())
-    verdict = "the answers are more symmetric, but accuracy is probably unchanged"
+    verdict = "the predictions are more symmetric, but accuracy is probably unchanged"
     if screen and (shift := np.degrees(np.hypot(*(on_screen - alone)))) > _LEAST_SHIFT_DEG:
         rejection = mistake_in_screen(faces, screen, partial(log_evidence, faces, anchors))
         verdict = f"it moves the gaze by {shift:.1f} deg, on to the screen"
@@ -86,11 +86,13 @@ def unlabelled_rejection(anchors: Array, fitted: Array, before: float, after: fl
     """The signs of harm that show without labels. Angles are (n, 2), and the rest degrees."""
     spread, fitted_spread = (mean_error_deg(each, each.mean(0)) for each in (anchors, fitted))
     if not after < 0.8 * before:
-        return "it did not make the answers more symmetric"
+        return "it did not make the predictions more symmetric"
     if (shift := mean_error_deg(anchors.mean(0), fitted.mean(0))) > 0.5:
         return f"it moved the mean gaze by {shift:.1f} deg, which symmetry cannot justify"
     if fitted_spread < 0.95 * spread - 0.1:
-        return f"it shrank the spread of the answers from {spread:.1f} to {fitted_spread:.1f} deg"
+        return (
+            f"it shrank the spread of the predictions from {spread:.1f} to {fitted_spread:.1f} deg"
+        )
     return None
 
 

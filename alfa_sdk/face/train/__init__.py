@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_sdk.data.faces.readers import dataset_subjects
 from alfa_sdk.face.train.batches import TrainingFaces
 from alfa_sdk.face.train.dataset import error_on, held_out, pretrain

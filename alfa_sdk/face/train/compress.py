@@ -1,4 +1,4 @@
-"""Truncates a dense model to its factors, and recovers its answers on unlabelled faces."""
+"""Truncates a dense model to its factors, and recovers its outputs on unlabelled faces."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -14,8 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from alfa_export.hooks import forward_hooks
-from alfa_runtime.common.arrays import Array, Image
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array, Image
 from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.geometry.normalise import Normalisation
@@ -52,7 +51,7 @@ class Compressed:
     """How many faces were kept out, to measure on."""
     truncated_deg: float
     recovered_deg: float
-    """The mean angle to the dense model's answers, before the distillation and after it."""
+    """The mean angle to the dense model's outputs, before the distillation and after it."""
 
 
 def compress(model: Path, data: Path, out: Path, rank: int, steps: int) -> Compressed:
@@ -115,7 +114,7 @@ def _batch(faces: _PatchSource, seen: int, step: int) -> list[Tensor]:
 
 
 def _varied(patch: Image, rng: Generator) -> Image:
-    """The teacher answers for whatever it is shown, so any change is free."""
+    """Any augmentation is safe, since the teacher labels whatever it is shown."""
     patch = cv2.flip(patch, 1) if rng.random() < 0.5 else patch
     if rng.random() < 0.5:
         patch = jitter(patch[None], np.zeros((1, 2)), rng)[0][0]
@@ -123,7 +122,7 @@ def _varied(patch: Image, rng: Generator) -> Image:
 
 
 def _loss(teacher: GazeNet, student: GazeNet, patches: Tensor) -> Tensor:
-    """The answers, and the last features, which say far more a face and keep any other head."""
+    """Match the angles, and also the last features, which carry more signal and any other head."""
     student.eval()  # The batch norms keep the teacher's statistics.
     wanted, found = (each.features(each.standardised(patches)) for each in (teacher, student))
     apart = functional.mse_loss(found.float(), wanted.float()) / wanted.float().square().mean()
@@ -160,7 +159,7 @@ def truncated(teacher: GazeNet, rank: int, samples: Array) -> GazeNet:
 @torch.enable_grad()
 def _moments(network: GazeNet, samples: Array) -> dict[nn.Module, tuple[Tensor, Tensor]]:
     """For each convolution, the sums of [y, 1] [y, 1]ᵀ over its outputs y, and of g gᵀ over the
-    gradients g of each answer."""
+    gradients g of each prediction."""
     layers = list(layers_of(network, nn.Conv2d).values())
     outputs: list[Tensor] = []
     sums, sensitivities = ([torch.zeros((), dtype=torch.float64)] * len(layers) for _ in range(2))
@@ -172,8 +171,8 @@ def _moments(network: GazeNet, samples: Array) -> dict[nn.Module, tuple[Tensor, 
             each + _gram(functional.pad(_rows(y), (0, 1), value=1))
             for each, y in zip(sums, outputs, strict=True)
         ]
-        for answer in (*angles.T, *(each.sigmoid() / 4 for each in lids)):
-            gradients = torch.autograd.grad(answer.sum(), outputs, retain_graph=True)
+        for output in (*angles.T, *(each.sigmoid() / 4 for each in lids)):
+            gradients = torch.autograd.grad(output.sum(), outputs, retain_graph=True)
             sensitivities = [
                 each + _gram(_rows(g)) for each, g in zip(sensitivities, gradients, strict=True)
             ]

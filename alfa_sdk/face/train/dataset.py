@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_sdk.data.faces import Sample, Subject
 from alfa_sdk.data.faces.subject import DatasetSubject, is_whole_face, measured_view
 from alfa_sdk.face.evaluate import score_subjects

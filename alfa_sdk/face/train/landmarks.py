@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from alfa_export.trace import trace
 from alfa_runtime.common.atomic import write_file
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.files import read_file
 from alfa_runtime.common.overwrite import NETWORK_PRODUCER
 from alfa_runtime.geometry.head import CROP_PX, MEAN_FACE_MM

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.head import Crop
 from alfa_runtime.geometry.warp import warp
 from alfa_sdk.data.augment.covers import covered

@@ -9,8 +9,7 @@ from time import perf_counter
 import numpy as np
 from torch import nn
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_sdk.adapter import METHODS, AdapterConfig, factor, multiply_out, tuned
 from alfa_sdk.adapter.methods import deployed_count
 from alfa_sdk.data.faces.subject import Sample, Subject, in_batches

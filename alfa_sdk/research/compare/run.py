@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from alfa_runtime import AlfaError, Camera, Screen
+from alfa_runtime import Camera, Screen
 from alfa_runtime.common.atomic import write_file
+from alfa_runtime.common.base import AlfaError, Record
 from alfa_runtime.common.files import read_file
 from alfa_runtime.common.progress import progress_bar
-from alfa_runtime.common.records import Record
 from alfa_sdk.data.faces import Subject, subjects_in
 from alfa_sdk.face.fit.base import mean_error_deg
 from alfa_sdk.face.weights import FaceWeights, predict

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import AlfaError, Record
 from alfa_sdk.adapter import METHODS
 from alfa_sdk.data.photos import MOST_PHOTOS
 from alfa_sdk.face.fit.methods import RIDGE

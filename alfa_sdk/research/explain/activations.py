@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.formats.profile import mixing_name
 from alfa_sdk.adapter.factored import Factored, layers_of
 
@@ -47,7 +47,7 @@ class Attention:
 
     @property
     def top(self) -> Array:
-        """(heads, TOP) slices, the most heeded first."""
+        """(heads, TOP) slices, the most attended first."""
         return np.argsort(-self.weights, axis=1, kind="stable")[:, :TOP]
 
     @property

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.formats.profile import CORRECTION, Profile
 from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_runtime.geometry.camera import ASSUMED_FIELD_DEG, Camera

@@ -11,7 +11,7 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 
 from alfa_export.trace import quietly
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 
 WEIGHT_LIMIT = 63
 """Weights take seven bits: with eight, sums saturate on x86 processors that lack VNNI."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from alfa_export.hooks import forward_hooks
 from alfa_export.quantize.cpu import WEIGHT_LIMIT
 from alfa_export.quantize.products import Product
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 
 _DAMPING = 0.05
 _BLOCK = 64

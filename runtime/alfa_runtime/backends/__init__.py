@@ -10,7 +10,7 @@ from alfa_runtime.backends.cuda_driver import gpu_name
 from alfa_runtime.backends.onnx_runner import OnnxRunner
 from alfa_runtime.backends.runner import Graph, Runner
 from alfa_runtime.backends.tensorrt_runner import TensorRTRunner, engine_for, tensorrt
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 
 Backend = Literal["tensorrt", "cuda", "cpu"]
 BACKENDS: tuple[Backend, ...] = get_args(Backend)

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 
 
 def _call(name: str, *arguments: Any) -> Any:

@@ -9,8 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from alfa_runtime.backends.runner import StateNames
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 
 Device = Literal["cpu", "cuda"]
 

@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Protocol
 import numpy as np
 from pydantic import Field, StringConstraints
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Array, Record
 
 PERSON = "person"
 """The input through which a graph that is made for a GPU takes the person."""

@@ -10,9 +10,8 @@ from typing import Any
 
 from alfa_runtime.backends.cuda_driver import Stream, gpu_name, on_gpu
 from alfa_runtime.backends.runner import Graph
-from alfa_runtime.common.arrays import Array
 from alfa_runtime.common.atomic import write_file
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.common.files import read_file
 
 ENGINES = "*.onnx.*.engine"

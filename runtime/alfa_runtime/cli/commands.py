@@ -9,7 +9,7 @@ import typer
 from alfa_runtime.backends import why_not_here
 from alfa_runtime.backends.tensorrt_runner import builder_name
 from alfa_runtime.cli import shell
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.kinds import open_rows
 from alfa_runtime.tools import bench as timing
 from alfa_runtime.tools.stream import stream

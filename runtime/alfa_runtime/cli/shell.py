@@ -17,7 +17,7 @@ import cv2
 import typer
 
 from alfa_runtime import __version__
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 
 BundleArgument = Annotated[Path, typer.Argument(help="A folder written by alfa export.")]
 ProfileOption = Annotated[Path | None, typer.Option(help="A person's profile (.alfa).")]

@@ -13,8 +13,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import AlfaError, PathLike
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 

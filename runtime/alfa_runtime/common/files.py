@@ -1,7 +1,6 @@
 """Reading files, within a size limit and with a clear error."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +9,7 @@ from typing import Any, BinaryIO
 
 import json5
 
-from alfa_runtime.common.errors import AlfaError
-
-PathLike = str | os.PathLike[str]
+from alfa_runtime.common.base import AlfaError, PathLike
 
 MOST_SETTINGS_MB, MOST_TABLE_MB, MOST_FILE_MB = 1, 250, 2000
 """A camera, a screen or a manifest; a table or a profile; a model or a graph."""

@@ -9,8 +9,8 @@ import stat
 from pathlib import Path
 from typing import Literal
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike, opened
+from alfa_runtime.common.base import AlfaError, PathLike
+from alfa_runtime.common.files import opened
 
 Output = Literal["profile", "model", "network", "table", "overlay", "plot", "page"]
 
@@ -44,12 +44,21 @@ def is_output(path: Path, kind: Output) -> bool:
         return file.read().endswith(signature(kind, path))
 
 
-def check_replaceable(path: PathLike, kind: Output, force: bool, option: str = "--force") -> None:
+def check_replaceable(
+    path: PathLike,
+    kind: Output,
+    force: bool,
+    option: str = "--force",
+    *,
+    source: PathLike | None = None,
+) -> None:
     """Raises AlfaError if writing a `kind` at `path` would lose anything else.
 
-    `option` is how the user sets `force`.
+    `option` is how the user sets `force`. `source` is an input, which even that cannot replace.
     """
     path = Path(path)
+    if source and path.resolve() == Path(source).resolve():
+        raise AlfaError(f"{source} would be lost: the {kind} would replace it. Give another name.")
     if force or not path.is_file():
         return
     status, cure = path.stat(), f"Give another name, or {option} to replace it."

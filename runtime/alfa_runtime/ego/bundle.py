@@ -5,13 +5,13 @@ import logging
 import numpy as np
 
 from alfa_runtime.backends.runner import Runner, run_stream
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.ego.pace import PacedRunner
 from alfa_runtime.formats.bundle import Bundle
 from alfa_runtime.formats.manifest import EgoManifest, Parity
 from alfa_runtime.formats.profile import Profile
 
-UNTRAINED = "%s is untrained: its weights are random, and its answers mean nothing."
+UNTRAINED = "%s is untrained: its weights are random, and its outputs mean nothing."
 
 _log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class EgoBundle(Bundle[EgoManifest]):
         return self._paced_runner(profile)
 
     def parity(self) -> Parity:
-        """This backend against the answers that the graph gave when it was exported."""
+        """This backend against the outputs that the graph gave when it was exported."""
         heatmaps = run_stream(self._paced_runner(None).network, self.probes())
         expected = np.frombuffer(self.read(self.manifest.heatmaps), "<f4").reshape(heatmaps.shape)
         return Parity.of(

@@ -6,14 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Colour, Image, as_bgr, checked_time
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import AlfaError, Array, Colour, Image, PathLike
 from alfa_runtime.ego.bundle import EgoBundle
 from alfa_runtime.ego.pace import PacedRunner
 from alfa_runtime.formats.profile import Profile
 from alfa_runtime.geometry.angles import unit
 from alfa_runtime.geometry.camera import Camera, camera_for
+from alfa_runtime.sources.frame import as_bgr, checked_time
 
 _NEAR = 0.125
 

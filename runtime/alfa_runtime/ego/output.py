@@ -5,10 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Image
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Row
+from alfa_runtime.common.base import AlfaError, Image, PathLike, Row
 from alfa_runtime.ego.gaze import EgoGaze, Gaze
 from alfa_runtime.sources import Frame
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from alfa_runtime.backends.runner import Runner
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 
 State = dict[str, Array]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from alfa_runtime.backends import open_runner
 from alfa_runtime.backends.runner import Graph, Precision, Runner, run_stream
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.formats.bundle import Bundle
 from alfa_runtime.formats.manifest import FaceManifest, Parity
 from alfa_runtime.formats.profile import Profile

@@ -10,7 +10,7 @@ import numpy as np
 from alfa_runtime.backends import packaged_graph
 from alfa_runtime.backends.onnx_runner import OnnxRunner
 from alfa_runtime.backends.runner import Runner
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.head import Crop, transform_points
 
 SEARCH_PX = 320

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 
 SHUT, SURELY_SHUT = 0.5, 0.7
 """Closures of the lids. A steep look down can pass the first."""

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from alfa_runtime.backends.runner import Runner
-from alfa_runtime.common.arrays import Array, Colour, Image, as_bgr, checked_time
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import AlfaError, Array, Colour, Image, PathLike
 from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.face.filter import GazeFilter
@@ -18,6 +16,7 @@ from alfa_runtime.geometry.angles import to_angles, to_direction
 from alfa_runtime.geometry.camera import Camera, camera_for
 from alfa_runtime.geometry.head import HeadPose, head_pose
 from alfa_runtime.geometry.screen import Screen
+from alfa_runtime.sources.frame import as_bgr, checked_time
 
 _FRAME_S = 1 / 30
 _NEARER = 0.95
@@ -224,8 +223,8 @@ class FaceGaze:
         if self._base_network and self._personal and not track.nearest:
             network = self._base_network()
         patch = self._bundle.manifest.normalisation.patch(image, camera, pose)
-        answer, *lids = network(patch.image)
-        angles, origin = to_angles(patch.direction_of(answer)), patch.origin
+        prediction, *lids = network(patch.image)
+        angles, origin = to_angles(patch.direction_of(prediction)), patch.origin
         # An imported model knows nothing of blinks, and the landmarks see the eyes less sharply.
         closure = lids[0].item() if lids else track.detection.shut
         gaze_filter = track.gaze_filter(angles, origin, closure, self._time_s)

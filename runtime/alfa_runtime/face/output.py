@@ -6,9 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Image
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import Row
+from alfa_runtime.common.base import Image, PathLike, Row
 from alfa_runtime.face.gaze import Face, FaceGaze
 from alfa_runtime.sources import Frame
 

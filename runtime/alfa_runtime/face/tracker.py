@@ -7,7 +7,7 @@ from itertools import count
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.face.detect import Detection, FaceFinder
 from alfa_runtime.face.filter import GazeFilter
 
@@ -100,7 +100,7 @@ class FaceTracker:
         return next(self._numbers)
 
     def _new(self, detection: Detection | None) -> Detection | None:
-        """The sighting, unless a track has that face already."""
+        """The detection, unless a track has that face already."""
         if detection and any(
             track.detection.crop.overlaps(detection.crop) for track in self._tracks
         ):

@@ -12,10 +12,9 @@ import numpy as np
 
 from alfa_runtime.backends import Backend, choose_backend, open_runner
 from alfa_runtime.backends.runner import PERSON, Graph, Runner
-from alfa_runtime.common.arrays import Array
 from alfa_runtime.common.atomic import backup_path
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import MOST_SETTINGS_MB, PathLike, read_file
+from alfa_runtime.common.base import AlfaError, Array, PathLike
+from alfa_runtime.common.files import MOST_SETTINGS_MB, read_file
 from alfa_runtime.formats.checksum import verify_checksum
 from alfa_runtime.formats.manifest import MANIFEST, Kind, Manifest, Parity
 from alfa_runtime.formats.profile import Profile
@@ -131,7 +130,7 @@ class Bundle(ABC, Generic[Described]):
         """Raise AlfaError if this backend failed a graph's parity check."""
         if not parity.passed:
             raise AlfaError(
-                f"on {self.backend}, {self.folder / graph.file} answers {parity.words(parity.mean)}"
+                f"on {self.backend}, {self.folder / graph.file} is {parity.words(parity.mean)}"
                 f" from what it should. Export in fp32, or use another backend."
             )
 

@@ -8,8 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Array, Record
 
 _FIELD = "checksum"
 

@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from alfa_runtime.backends.runner import FileName, Graph, Precision, TensorSpec
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Array, Record
 from alfa_runtime.formats.profile import Setup
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_runtime.geometry.warp import View
@@ -110,7 +109,7 @@ class EgoManifest(Manifest):
     interval_s: PositiveFloat
     """How often the state is replaced. The frames between use the state as it stands."""
     heatmaps: FileName
-    """The graph's answers to a stream of the probes, as little-endian float32."""
+    """The graph's outputs to a stream of the probes, as little-endian float32."""
     model: dict[str, Any]
     """The model's config, from which a benchmark builds its baseline."""
 

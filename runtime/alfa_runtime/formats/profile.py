@@ -10,11 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import AlfaError, Array, PathLike, Record
 from alfa_runtime.common.overwrite import check_replaceable
-from alfa_runtime.common.records import Record
 from alfa_runtime.formats.tensor_file import read_tensors, write_tensors
 from alfa_runtime.geometry.camera import ASSUMED_FIELD_DEG, Camera
 from alfa_runtime.geometry.screen import Screen
@@ -25,7 +22,7 @@ _ALIKE = 0.03
 _log = logging.getLogger(__name__)
 
 CORRECTION = "correction"
-"""The name of the (2, 3) matrix C for which the answer is y + C [y, 1], in radians."""
+"""The name of the (2, 3) matrix C for which the gaze is y + C [y, 1], in radians."""
 _ATTENTION = ".attention"
 
 

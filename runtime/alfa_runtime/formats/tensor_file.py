@@ -7,11 +7,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from alfa_runtime.common.arrays import Array
 from alfa_runtime.common.atomic import write_file
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import MOST_FILE_MB, MOST_TABLE_MB, PathLike, check_length
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import AlfaError, Array, PathLike, Record
+from alfa_runtime.common.files import MOST_FILE_MB, MOST_TABLE_MB, check_length
 from alfa_runtime.formats.checksum import verify_checksum, with_checksum
 
 Header = TypeVar("Header", bound=Record)

@@ -6,7 +6,7 @@ Directions are unit vectors in OpenCV's camera axes: x right, y down, z into the
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 
 
 def unit(vectors: Array) -> Array:

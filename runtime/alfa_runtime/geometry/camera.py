@@ -4,10 +4,7 @@ import cv2
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
-from alfa_runtime.common.records import UserRecord
+from alfa_runtime.common.base import AlfaError, Array, PathLike, UserRecord
 from alfa_runtime.geometry.camera_file import camera_fields
 
 ASSUMED_FIELD_DEG = 60

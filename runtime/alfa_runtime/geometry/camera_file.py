@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import yaml
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import MOST_SETTINGS_MB, PathLike, bare_name, read_fields, read_text
+from alfa_runtime.common.base import AlfaError, PathLike
+from alfa_runtime.common.files import MOST_SETTINGS_MB, bare_name, read_fields, read_text
 
 _NAMES = {
     "fx": ("fx", "fu", "flx"),

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Image
+from alfa_runtime.common.base import Array, Image
 from alfa_runtime.geometry.camera import Camera
 from alfa_runtime.geometry.warp import warp
 

@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from alfa_runtime.common.arrays import Array, Image
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Array, Image, Record
 from alfa_runtime.geometry.angles import cross, to_angles, to_direction, unit
 from alfa_runtime.geometry.camera import Camera
 from alfa_runtime.geometry.head import HeadPose
@@ -17,7 +16,7 @@ from alfa_runtime.geometry.warp import warp
 
 @dataclass(frozen=True)
 class Patch:
-    """What a gaze network sees, and how its answer turns back into the real camera's axes."""
+    """What a gaze network sees, and how its output turns back into the real camera's axes."""
 
     image: Image
     rotation: Array
@@ -27,7 +26,7 @@ class Patch:
     """The (3,) direction in which the head points, in the real camera's axes."""
 
     def angles_of(self, direction: Array) -> Array:
-        """The answer that stands for a direction in the real camera's axes."""
+        """The (pitch, yaw) in the patch's axes, of a direction in the real camera's axes."""
         return to_angles(self.rotation @ direction)
 
     def direction_of(self, angles: Array) -> Array:

@@ -3,9 +3,8 @@
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.files import PathLike, read_fields
-from alfa_runtime.common.records import UserRecord
+from alfa_runtime.common.base import Array, PathLike, UserRecord
+from alfa_runtime.common.files import read_fields
 
 
 class Screen(UserRecord):

@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 from pydantic import PositiveInt
 
-from alfa_runtime.common.arrays import Array, Image
-from alfa_runtime.common.records import Record
+from alfa_runtime.common.base import Array, Image, Record
 from alfa_runtime.geometry.camera import Camera
 
 _MOST_SAMPLES = 6

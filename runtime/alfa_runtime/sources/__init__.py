@@ -5,13 +5,12 @@ from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import AlfaError, PathLike
 from alfa_runtime.geometry.camera import Camera
 from alfa_runtime.sources.frame import USUAL_FPS, Frame, Source
 from alfa_runtime.sources.live import open_address, open_camera
 from alfa_runtime.sources.photos import is_photo, photos_in, read_photo
-from alfa_runtime.sources.prefetch import prefetch
+from alfa_runtime.sources.reader_thread import prefetch
 from alfa_runtime.sources.video import open_video
 
 _ADDRESS = re.compile(r"(https?|rtsps?|rtmps?)://", re.IGNORECASE)

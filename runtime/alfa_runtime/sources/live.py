@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 import cv2
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.geometry.camera import Camera
 from alfa_runtime.sources.frame import STALL_S, Frame, Frames, FramesLost, Source
-from alfa_runtime.sources.prefetch import latest_only, prefetch
+from alfa_runtime.sources.reader_thread import latest_only, prefetch
 from alfa_runtime.sources.video import Video
 
 _USUAL_SIZE = 640, 480

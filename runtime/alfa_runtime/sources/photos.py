@@ -10,9 +10,9 @@ import PIL.Image
 from PIL.ExifTags import Base
 from PIL.Image import Transpose
 
-from alfa_runtime.common.arrays import Image, check_size, too_large
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike, opened
+from alfa_runtime.common.base import AlfaError, Image, PathLike
+from alfa_runtime.common.files import opened
+from alfa_runtime.sources.frame import check_size, too_large
 
 PHOTO_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".bmp",

@@ -10,9 +10,16 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from alfa_runtime.common.arrays import Image, check_size
-from alfa_runtime.common.errors import AlfaError, needs
-from alfa_runtime.sources.frame import STALL_S, USUAL_FPS, Frame, Frames, FramesLost, Source
+from alfa_runtime.common.base import AlfaError, Image, needs
+from alfa_runtime.sources.frame import (
+    STALL_S,
+    USUAL_FPS,
+    Frame,
+    Frames,
+    FramesLost,
+    Source,
+    check_size,
+)
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame

@@ -14,12 +14,9 @@ import numpy as np
 import psutil
 
 from alfa_runtime.backends.runner import Runner
-from alfa_runtime.common.arrays import Array, Image
 from alfa_runtime.common.atomic import atomic_path
-from alfa_runtime.common.errors import AlfaError
-from alfa_runtime.common.files import PathLike
+from alfa_runtime.common.base import AlfaError, Array, Figures, Image, PathLike
 from alfa_runtime.common.overwrite import check_replaceable, signature
-from alfa_runtime.common.records import Figures
 from alfa_runtime.kinds import open_bundle, open_rows
 from alfa_runtime.sources import Frame, open_source, read_photo
 
@@ -44,11 +41,9 @@ def bench(
 ) -> Figures:
     """Measure a bundle and, given `plot`, draw the run. A bad `plot` is refused first."""
     if plot:
-        if source and plot.resolve() == Path(source).resolve():
-            raise AlfaError(f"the plot would replace {source} itself. Give it another name.")
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise AlfaError(f"cannot plot to {plot}. Give a name that ends in .png, .svg or .pdf.")
-        check_replaceable(plot, "plot", force)
+        check_replaceable(plot, "plot", force, source=source)
         if not find_spec("matplotlib"):  # Imported later, to stay out of the memory's figures.
             raise AlfaError("a plot needs matplotlib. Run: pip install matplotlib")
     run = _measure(bundle, source, frames, backend)
@@ -60,7 +55,7 @@ def bench(
 def _measure(bundle: PathLike, source: str | None, frames: int, backend: str) -> Run:
     """Time whole frames, from pixels in memory to gaze, and then the gaze network alone.
 
-    A call returns only once its answer is on the host, so no GPU's work goes uncounted.
+    A call returns only once its result is on the host, so no GPU's work goes uncounted.
     """
     process, idle_mb, start = psutil.Process(), gpu_used_mb(), perf_counter()
     tracker = open_rows(bundle, backend=backend)

@@ -11,11 +11,9 @@ from pathlib import Path
 
 import cv2
 
-from alfa_runtime.common.arrays import Image
 from alfa_runtime.common.atomic import atomic_path, disk_errors_for, unlinked, write_file
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Image, Row
 from alfa_runtime.common.overwrite import signature
-from alfa_runtime.common.records import Row
 from alfa_runtime.sources.frame import USUAL_FPS
 from alfa_runtime.sources.video import pyav
 

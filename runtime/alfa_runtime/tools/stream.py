@@ -4,10 +4,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import Row
 from alfa_runtime.common.overwrite import check_replaceable
 from alfa_runtime.common.progress import progress_bar
-from alfa_runtime.common.records import Row
 from alfa_runtime.kinds import Rows
 from alfa_runtime.sources import open_source
 from alfa_runtime.sources.frame import FramesLost
@@ -21,10 +20,8 @@ def stream(
 
     `stop` ends it between two frames. The output so far is kept then, and if frames are lost.
     """
-    if overlay and overlay.resolve() == Path(source).resolve():
-        raise AlfaError(f"the overlay would replace {source} itself. Give it another name.")
     if overlay:
-        check_replaceable(overlay, "overlay", force)
+        check_replaceable(overlay, "overlay", force, source=source)
     if out != "-":
         check_replaceable(out, "table", force)
     opened = open_source(source, tracker.gaze.camera, decode_ahead=True)
@@ -47,10 +44,8 @@ def stream(
                     write(place | row)
                 if draw:
                     draw(tracker.drawn(frame.image), frame.time_s)
-                frames, with_gaze = (
-                    frames + 1,
-                    with_gaze + any(tracker.gaze_column in row for row in rows),
-                )
+                frames += 1
+                with_gaze += any(tracker.gaze_column in row for row in rows)
                 if stop.is_set():
                     break
         except FramesLost as lost:

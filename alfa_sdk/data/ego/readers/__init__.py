@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from pathlib import Path
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import is_output
 from alfa_sdk.data.ego.readers.ego4d import ego4d
 from alfa_sdk.data.ego.readers.egoexo4d import egoexo4d

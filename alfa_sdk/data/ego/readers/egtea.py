@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError, Array
 from alfa_sdk.data.ego.recording import Recording, Track
 from alfa_sdk.data.table import read_table
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.common.errors import AlfaError, needs
+from alfa_runtime.common.base import AlfaError, needs
 from alfa_sdk.data.ego.recording import Recording, Track
 from alfa_sdk.data.table import read_table
 

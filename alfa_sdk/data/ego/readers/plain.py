@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import is_output
 from alfa_runtime.ego.output import EgoRows
 from alfa_sdk.data.ego.recording import Recording, Track
@@ -26,7 +26,7 @@ def plain(video: Path, alone: bool) -> Recording | None:
 def _track(path: Path, recording: Recording) -> Track:
     table = read_table(path, ("x", "y"), ("time_s", "frame", "fixation", *EgoRows.columns))
     if set(EgoRows.columns) < set(table.columns):
-        raise AlfaError(f"{path} holds a model's answers, from alfa run. Give the recorded gaze.")
+        raise AlfaError(f"{path} holds a model's outputs, from alfa run. Give the recorded gaze.")
     if "time_s" in table.columns:
         times_s = table.numbers("time_s")
     elif "frame" in table.columns:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alfa_runtime.common.errors import AlfaError
+from alfa_runtime.common.base import AlfaError
 from alfa_sdk.data.ego.recording import Recording, Track
 
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from alfa_runtime.common.arrays import Array, Image
-from alfa_runtime.common.errors import AlfaError, needs
+from alfa_runtime.common.base import AlfaError, Array, Image, needs
 from alfa_sdk.data.faces.readers.mpii import MPII
 from alfa_sdk.data.faces.subject import DatasetSubject, toward_nose
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_sdk.adapter import Adapter, inject, tuned
 from alfa_sdk.adapter.alfa import Alfa
 from alfa_sdk.adapter.factored import layers_of

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from alfa_export.hooks import forward_hooks
-from alfa_runtime.common.arrays import Array
+from alfa_runtime.common.base import Array
 from alfa_runtime.formats.profile import mixing_name
 from alfa_sdk.adapter import Factored
 from alfa_sdk.adapter.factored import layers_of

@@ -1,4 +1,4 @@
-"""Renders the pictures that ship in the packages: `python -m alfa_sdk.data.render.assets`."""
+"""Renders the pictures that ship in the packages: `python scripts/render_assets.py`."""
 
 from importlib.resources import files
 from pathlib import Path

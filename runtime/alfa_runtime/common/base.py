@@ -1,18 +1,43 @@
-"""The base of every validated record: cameras, screens, manifests, reports."""
+"""The names that every module uses: type aliases, the one exception, and validated records."""
 
-from typing import Any, ClassVar, Self
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Literal, Self
 
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from alfa_runtime.common.errors import AlfaError
-
+Array = NDArray[Any]
+Image = NDArray[Any]
+"""(height, width, 3) uint8, BGR."""
+Colour = Literal["bgr", "rgb"]
+PathLike = str | os.PathLike[str]
 Row = dict[str, float | str | None]
 """One line of a table, by column."""
 Figures = dict[str, float | str | None]
 """Measurements, by name."""
 
 
+class AlfaError(ValueError):
+    """Bad input, such as a missing file or a photo with no face.
+
+    The message is one line that names the cause and the cure.
+    """
+
+
+@contextmanager
+def needs(packages: str, purpose: str) -> Iterator[None]:
+    """Wrap the import of optional packages, so that a missing one says how to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise AlfaError(f"{purpose} needs {error.name}. Run: pip install {packages}") from error
+
+
 class Record(BaseModel):
+    """An immutable, validated set of fields, such as a manifest or a report."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @classmethod
