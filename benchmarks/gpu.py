@@ -26,15 +26,17 @@ BUDGET_S = 460
 FIT = """
 import dataclasses, json, numpy, time, torch
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit.person import LABELLED, fit_labelled
+from alfa_sdk.face.fit.methods.gradient import fit_by_gradient
+from alfa_sdk.face.fit.person import LABELLED
 from alfa_sdk.face.weights import FaceWeights, predict
+from alfa_sdk.models.progress import SILENT
 
 model, settings = FaceWeights.load(), dataclasses.replace(LABELLED, method="alfa")
 patches = sample_patches(model.config.normalisation)[1][:5]
 gaze, figures = predict(model.network, patches), {"device": torch.cuda.get_device_name()}
 for name in ("first_s", "again_s"):
     start = time.perf_counter()
-    fit_labelled(model, patches, 0.8 * gaze, numpy.arange(5), gaze, settings=settings)
+    fit_by_gradient(model, patches, 0.8 * gaze, numpy.arange(5), gaze, settings, SILENT)
     figures[name] = time.perf_counter() - start
 print(json.dumps(figures))
 """

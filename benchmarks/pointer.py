@@ -8,9 +8,9 @@ The filter was tuned on seeds 0 to 2.
 import sys
 
 import numpy as np
+from speed.clips import FIXATION, FPS, pointer_figures, random_clip
 
 from alfa_runtime import FaceGaze
-from alfa_sdk.data.render.clip import FIXATION, FPS, pointer_figures, random_clip
 from alfa_sdk.data.render.mesh import HeadMesh
 from alfa_sdk.data.render.renderer import Renderer
 from alfa_sdk.data.render.seated import DEVICES, FRAME

@@ -18,8 +18,10 @@ from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk.ego.model import EgoModel
 from alfa_sdk.ego.weights import paced_runner
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit.person import LABELLED, fit_labelled
+from alfa_sdk.face.fit.methods.gradient import fit_by_gradient
+from alfa_sdk.face.fit.person import LABELLED
 from alfa_sdk.face.weights import predict
+from alfa_sdk.models.progress import SILENT
 from alfa_sdk.models.runners import CudaGraphRunner, TorchRunner
 
 TORCH = {
@@ -156,7 +158,7 @@ def test_a_fit_on_the_gpu_gives_a_profile_for_the_cpu(personalizer, profile):
     patches = sample_patches(model.config.normalisation)[1][:5]
     start, settings = predict(model.network, patches), replace(LABELLED, method="alfa")
     labels = 0.8 * start
-    fit = fit_labelled(model, patches, labels, np.arange(5), start, settings=settings)
+    fit = fit_by_gradient(model, patches, labels, np.arange(5), start, settings, SILENT)
     fitted = model.personalised(Profile(model.person() | fit.mixings, model.hash, profile.report))
     assert fit.after_deg < fit.before_deg / 2
     assert error_deg(predict(fitted, patches) + fit.offset, labels).mean() == pytest.approx(

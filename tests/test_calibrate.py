@@ -30,10 +30,9 @@ from playwright.sync_api import expect, sync_playwright
 from alfa_runtime import AlfaError, Profile, Screen
 from alfa_sdk import Cancelled
 from alfa_sdk.calibrate import screens
-from alfa_sdk.calibrate.background import exporting
 from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.calibrate.server import LONGEST_PX, Server
-from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session
+from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
 from alfa_sdk.data.faces.folder import labelled_photos
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
 

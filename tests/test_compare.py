@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from alfa_sdk.adapter import METHODS
-from alfa_sdk.data.faces import Sample, Subject
+from alfa_sdk.data.faces import Subject
+from alfa_sdk.data.faces.subject import Sample
 from alfa_sdk.research.compare import run
-from alfa_sdk.research.compare.fits import split_of
-from alfa_sdk.research.compare.trials import Trial
+from alfa_sdk.research.compare.trials import Trial, split_of
 from samples import GEOMETRY, TEST
 
 BRIEF = "--steps", 2, "--seeds", 1

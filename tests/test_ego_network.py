@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from alfa_export.quantize.gptq import gptq_weights
+from alfa_export.quantize.cpu import gptq_weights
 from alfa_export.quantize.products import Product, as_products
 from alfa_runtime import AlfaError, EgoGaze
 from alfa_sdk import Personalizer

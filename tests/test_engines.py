@@ -15,7 +15,7 @@ from alfa_runtime.backends import why_not_here
 from alfa_runtime.backends.runner import run_stream
 from alfa_runtime.backends.tensorrt_runner import ENGINES, builder_name, engine_for, tensorrt
 from alfa_runtime.ego.bundle import EgoBundle, earth_movers_distance
-from alfa_runtime.formats.checksum import with_checksum
+from alfa_runtime.formats.container import with_checksum
 from alfa_sdk.ego.export import fp16_layers
 from alfa_sdk.ego.model import EgoModel
 from alfa_sdk.ego.weights import paced_runner

@@ -17,7 +17,7 @@ from pythonosc.osc_message import OscMessage
 from alfa_runtime import Camera, EgoGaze, FaceGaze, Profile, Screen, frames_of
 from alfa_runtime.ego.bundle import EgoBundle, earth_movers_distance
 from alfa_runtime.face.bundle import FaceBundle
-from alfa_runtime.formats.checksum import with_checksum
+from alfa_runtime.formats.container import with_checksum
 from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk.data.ego.simulation import simulated
 from samples import CALIBRATION, CAMERA, GEOMETRY, ROOT, SCREEN

@@ -11,8 +11,7 @@ from alfa_runtime.formats.profile import mixing_name
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.data.augment.examples import rendered_patches
 from alfa_sdk.models.weights import with_person
-from alfa_sdk.research.explain.activations import Attention, layer_activations
-from alfa_sdk.research.explain.page import explanation
+from alfa_sdk.research.explain.page import Attention, explanation, layer_activations
 from samples import CALIBRATION, CAMERA, ROOT, SCREEN, TEST
 
 PHOTO, FORMATS = TEST / "03.jpg", ROOT / "tests" / "formats" / "1"

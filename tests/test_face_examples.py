@@ -11,7 +11,7 @@ from alfa_runtime.geometry.head import head_pose
 from alfa_sdk.data.augment.covers import HIDDEN, covered
 from alfa_sdk.data.augment.redirect import LidTravel, redirect_gaze
 from alfa_sdk.data.portraits import Renders
-from alfa_sdk.face.train.batches import TrainingFaces
+from alfa_sdk.face.train.base import TrainingFaces
 from alfa_sdk.face.train.gaze import random_pair
 from alfa_sdk.face.weights import predict
 

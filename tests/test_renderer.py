@@ -29,7 +29,8 @@ def renderer():
 
 @pytest.fixture(scope="module")
 def filmed(renderer):
-    from alfa_sdk.data.render.clip import random_clip
+    from speed.clips import random_clip
+
     from alfa_sdk.data.render.seated import DEVICES
 
     laptop = DEVICES["laptop"]
@@ -37,7 +38,7 @@ def filmed(renderer):
 
 
 def test_the_pointer_is_still_quick_and_unmoved_by_a_blink(bundle, filmed):
-    from alfa_sdk.data.render.clip import pointer_figures
+    from speed.clips import pointer_figures
 
     def figures(smooth):
         tracker = FaceGaze(bundle, camera=device.camera, screen=device.screen, smooth=smooth)

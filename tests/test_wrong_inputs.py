@@ -9,8 +9,8 @@ import pytest
 from alfa_runtime import AlfaError, Profile, Screen
 from alfa_runtime.sources import photos_in, read_photo
 from alfa_sdk.data.photos import read_targets
-from alfa_sdk.face.fit import person as fitting
 from alfa_sdk.face.fit.base import FitResult
+from alfa_sdk.face.fit.methods import FIT_METHODS
 from samples import CALIBRATION, CAMERA, GEOMETRY, REAL, ROOT, SAMPLE, SCREEN
 
 PHOTOS = np.array([read_photo(path) for path in photos_in(CALIBRATION)])
@@ -59,9 +59,7 @@ def test_mistakes_at_random_do_no_harm_and_right_inputs_are_kept(personalizer, m
     harmed = [person.trial(rng, mistake)[1] for mistake in 13 * BENCHMARK["MISTAKES"]]
     assert np.mean(harmed) <= 1 / 50
     # The inputs are judged before the regression, which is most of the time.
-    monkeypatch.setattr(
-        fitting, "fit_labelled", lambda *_, **__: FitResult({}, {}, 0, "", 0, 0, None)
-    )
+    monkeypatch.setitem(FIT_METHODS, "ridge", lambda *_: FitResult({}, 0, 1, 0))
     assert np.mean([person.is_refused(rng) for _ in range(50)]) <= 1 / 50
 
 

@@ -18,9 +18,8 @@ from werkzeug.serving import make_server
 from alfa_runtime.common.base import AlfaError, Image, Record
 from alfa_runtime.sources.live import size_for
 from alfa_sdk.calibrate import screens
-from alfa_sdk.calibrate.background import exporting
 from alfa_sdk.calibrate.saving import Files
-from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session
+from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.models.progress import Cancelled
 

@@ -1,9 +1,13 @@
 """One calibration, from the first frame to the saved profile. Frames stay in memory."""
 
+import subprocess
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event, Lock
 from typing import Any, Literal
 
@@ -11,7 +15,6 @@ import numpy as np
 
 from alfa_runtime import Camera, FaceGaze, Profile, Screen
 from alfa_runtime.common.base import AlfaError, Image
-from alfa_sdk.calibrate.background import Exported
 from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.data.patches import faces_of, new_face_finder
 from alfa_sdk.data.photos import Photo
@@ -33,6 +36,9 @@ _AWAY_DEG, _AWAY_RATIO = 8, 3
 this many times the median."""
 
 Sight = Literal["face", "nobody", "several", "hidden", "shut"]
+
+Exported = Callable[[], Path | None]
+"""Gives the bundle's folder, or None while it is not ready."""
 
 
 class Session:
@@ -174,3 +180,35 @@ class Session:
     def _forget(self) -> None:
         self._frames = {}
         self._switch_to(None)
+
+
+@contextmanager
+def exporting(model: Path | None) -> Iterator[Exported]:
+    """The bundle holds nothing of the user, and is gone after the block.
+
+    It takes a process of its own: torch's tracer changes global state under a fit in another
+    thread, and a thread could not be stopped at Ctrl-C.
+    """
+    with TemporaryDirectory(prefix="alfa-") as scratch:
+        bundle, log = Path(scratch, "bundle"), Path(scratch, "log")
+        command = [sys.executable, "-P", "-m", "alfa_sdk", "export", "--precision", "fp32"]
+        command += ["--out", str(bundle), *([str(model.resolve())] if model else [])]
+        with log.open("wb") as output:
+            process = subprocess.Popen(command, stdout=output, stderr=output)
+
+        def exported() -> Path | None:
+            if process.poll() is None:
+                return None
+            if process.returncode:
+                said = log.read_text(errors="replace").strip().rpartition("\n")[2]
+                raise AlfaError(
+                    f"the export for the pointer failed ({said or process.returncode}). "
+                    "Save the profile, then run alfa export."
+                )
+            return bundle
+
+        try:
+            yield exported
+        finally:
+            process.kill()
+            process.wait()

@@ -36,7 +36,7 @@ def compress(
     model: Annotated[Path, typer.Argument(help="A face model, as alfa import writes it.")],
     faces: Annotated[Path, typer.Option(help="Photos of faces, or a folder from alfa render.")],
     out: options.ModelOut,
-    rank: Annotated[int, typer.Option(min=1)] = 64,
+    rank: Annotated[int, typer.Option(min=1, help="The rank to cut each layer to.")] = 64,
     steps: Annotated[int, typer.Option(min=1, help="Each shows 16 faces.")] = 4000,
     force: shell.ForceOption = False,
 ) -> None:

@@ -11,6 +11,7 @@ from alfa_runtime.cli import shell
 from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable
 from alfa_sdk.calibrate.saving import Files
+from alfa_sdk.cli import options
 from alfa_sdk.personalizer import Personalizer
 
 
@@ -30,7 +31,7 @@ def demo(
 
 def calibrate(
     out: Annotated[Path, typer.Option(help="The profile to write.")] = Path("me.alfa"),
-    model: Annotated[Path | None, typer.Option(help="A model file; else the embedded one.")] = None,
+    model: options.ModelIn = None,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
     port: Annotated[
@@ -61,7 +62,7 @@ def personalize(
         list[Path], typer.Argument(help="A folder, a video or photos; for ego, a recording.")
     ],
     out: Annotated[Path, typer.Option(help="The profile to write, such as me.alfa.")],
-    model: Annotated[Path | None, typer.Option(help="A model file; else the embedded one.")] = None,
+    model: options.ModelIn = None,
     targets: Annotated[Path | None, typer.Option(help="A CSV of file,x,y: the dots.")] = None,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,

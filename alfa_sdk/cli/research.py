@@ -11,13 +11,14 @@ from alfa_runtime.cli import shell
 from alfa_runtime.common.atomic import write_file
 from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable, signature
+from alfa_sdk.cli import options
 
 
 def compare(
     data: Annotated[
         Path, typer.Argument(help="A labelled folder, people's folders or a data set.")
     ],
-    model: Annotated[Path | None, typer.Option(help="A face model; else the embedded one.")] = None,
+    model: options.ModelIn = None,
     methods: Annotated[str | None, typer.Option(help="Such as none,lora,alfa; else all.")] = None,
     labelled: Annotated[bool, typer.Option("--labelled", help="Fit on the labels.")] = False,
     loss: Annotated[str | None, typer.Option(help="Without labels: paper, or held.")] = None,
@@ -28,8 +29,8 @@ def compare(
     photos: Annotated[int, typer.Option(help="How many of each person fit.")] = 5,
     frontal: Annotated[bool, typer.Option("--frontal", help="Fit on frontal photos.")] = False,
     people: Annotated[str | None, typer.Option(help="Such as p00,p03; else everyone.")] = None,
-    seeds: Annotated[int, typer.Option(min=1, max=100)] = 3,
-    steps: int = 20,
+    seeds: Annotated[int, typer.Option(min=1, max=100, help="Repeats of each fit.")] = 3,
+    steps: Annotated[int, typer.Option(help="Optimiser steps in each fit.")] = 20,
     learning_rate: Annotated[
         float | None, typer.Option(help="One for all methods; else each has its own.")
     ] = None,
@@ -60,7 +61,7 @@ def explain(
     photo: Annotated[Path, typer.Argument(help="A photo of the profile's person.")],
     profile: Annotated[Path, typer.Option(help="Their profile (.alfa).")],
     out: Annotated[Path, typer.Option(help="The page to write (.html).")],
-    model: Annotated[Path | None, typer.Option(help="Its model; else the embedded one.")] = None,
+    model: options.ModelIn = None,
     camera: shell.CameraOption = None,
     layer: Annotated[
         list[str] | None, typer.Option(help="A layer to show; else conv1 and layer3's first block.")

@@ -20,8 +20,8 @@ Data = Annotated[Path, typer.Argument(help="A folder written by alfa render.")]
 Real = Annotated[Path | None, typer.Option(help="Real faces, from scripts/label_faces.py.")]
 GraphOut = Annotated[Path, typer.Option(help="The graph to write (.onnx).")]
 Steps = Annotated[int, typer.Option(min=6, help="Steps of the optimiser, in all.")]
-Batch = Annotated[int, typer.Option(min=2)]
-Rate = Annotated[float, typer.Option(min=0)]
+Batch = Annotated[int, typer.Option(min=2, help="Examples a step.")]
+Rate = Annotated[float, typer.Option(min=0, help="The highest rate of the schedule.")]
 ImageNet = Annotated[bool, typer.Option(help="Start from ImageNet weights, which are downloaded.")]
 
 
@@ -77,7 +77,7 @@ def landmarks(
 ) -> None:
     """Train the runtime's landmark network."""
     check_replaceable(out, "network", force)
-    from alfa_sdk.face.train.batches import TrainingFaces
+    from alfa_sdk.face.train.base import TrainingFaces
     from alfa_sdk.face.train.landmarks import train_landmarks
 
     settings = TrainingSettings.given(
@@ -101,13 +101,11 @@ def detector(
 ) -> None:
     """Train the runtime's face detector."""
     check_replaceable(out, "network", force)
-    from alfa_sdk.face.train.batches import TrainingFaces
+    from alfa_sdk.face.train.base import TrainingFaces
     from alfa_sdk.face.train.detector import train_detector
 
-    settings = TrainingSettings.given(
-        steps=steps, batch=batch, learning_rate=learning_rate, seed=seed
-    )
-    share = train_detector(TrainingFaces.open(data, real), out, settings)
+    given = TrainingSettings.given(steps=steps, batch=batch, learning_rate=learning_rate, seed=seed)
+    share = train_detector(TrainingFaces.open(data, real), out, given)
     print(f"Wrote {out}. It finds {share:.1%} of the rendered faces that it never saw.")
 
 
@@ -142,7 +140,7 @@ def render(
     people: Annotated[
         int | None, typer.Option(min=1, help="Else 9,000 to train on, or the benchmark's 15.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Seed = 0,
     benchmark: Annotated[
         bool, typer.Option("--benchmark", help="People at screens, to test on.")
     ] = False,
@@ -166,8 +164,8 @@ def render(
 
 def simulate(
     out: Annotated[Path, typer.Option(help="The folder to fill.")],
-    recordings: Annotated[int, typer.Option(min=1)] = 100,
-    seconds: Annotated[float, typer.Option(min=1, help="Of each.")] = 10,
+    recordings: Annotated[int, typer.Option(min=1, help="How many to write.")] = 100,
+    seconds: Annotated[float, typer.Option(min=1, help="The length of each.")] = 10,
     seed: options.Seed = 0,
     habit: Annotated[
         tuple[float, float], typer.Option(help="How far right and down of a disc the wearer looks.")

@@ -10,14 +10,7 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from alfa_export.bundle import (
-    PERSON_FILE,
-    describe_graph,
-    describe_person,
-    hashes,
-    stacked_png,
-    write_bundle,
-)
+from alfa_export.bundle import describe_graph, export_bundle
 from alfa_export.graph import CpuForm, Form, GpuForm
 from alfa_export.person import AdaptedWeight
 from alfa_export.precision import ExportedGraph, Plan, first_that_passes
@@ -26,7 +19,6 @@ from alfa_runtime.backends.runner import Precision, run_stream
 from alfa_runtime.common.base import Array, Image, PathLike
 from alfa_runtime.ego.bundle import earth_movers_distance
 from alfa_runtime.ego.pace import PacedRunner
-from alfa_runtime.formats.bundle import person_bytes
 from alfa_runtime.formats.manifest import EgoManifest, Manifest, Parity
 from alfa_runtime.formats.profile import Profile, mixing_name
 from alfa_runtime.sources import open_source
@@ -97,30 +89,14 @@ def export_model(
         return ExportedGraph(precision, graph, Parity.of(distances, "frame", limit))
 
     chosen = first_that_passes(map(build, plan.precisions))
-    contents = {
-        chosen.file: chosen.content,
-        PERSON_FILE: person_bytes(person.values()),
-        "probes.png": stacked_png(stored),
-        "heatmaps.bin": stored_heatmaps[chosen.precision].astype("<f4").tobytes(),
-    }
-    manifest = EgoManifest(
-        kind="ego",
-        model_hash=model.hash,
-        licence=config.licence,
-        precision=chosen.precision,
-        parity=chosen.parity,
+    others = {"heatmaps.bin": stored_heatmaps[chosen.precision].astype("<f4").tobytes()}
+    return export_bundle(
+        folder, EgoManifest, chosen, person, stored, _UNITS, others,
+        kind="ego", model_hash=model.hash, licence=config.licence,
         gaze=describe_graph(chosen.file, chosen.precision, form.inputs, outputs, _UNITS, carried),
-        person=describe_person(person, _UNITS),
-        probes="probes.png",
-        heatmaps="heatmaps.bin",
-        sha256=hashes(contents),
-        trained=config.trained,
-        view=config.view,
-        interval_s=config.interval_s,
-        model=config.model_dump(),
-    )
-    write_bundle(folder, manifest, contents)
-    return manifest
+        heatmaps="heatmaps.bin", trained=config.trained, view=config.view,
+        interval_s=config.interval_s, model=config.model_dump(),
+    )  # fmt: skip
 
 
 def fp16_layers(network: EgoNet) -> list[list[str]]:

@@ -14,7 +14,7 @@ from alfa_runtime.common.base import AlfaError
 from alfa_sdk.ego.config import MAP_CELLS, EgoConfig, EncoderConfig
 from alfa_sdk.ego.network.step import EgoNet
 from alfa_sdk.ego.weights import new_network
-from alfa_sdk.models.checkpoints import renamed
+from alfa_sdk.models.checkpoints import Checkpoint, renamed
 from alfa_sdk.training.pretrained import hub_weights
 
 # Both families, as `transformers` 4 and 5 name them, to one set of names.
@@ -98,11 +98,10 @@ def encoder_state(weights: Mapping[str, Tensor], shape: EncoderConfig) -> dict[s
     return state
 
 
-def import_release(
-    weights: dict[str, Tensor], checkpoint: Any, path: Path, final_norm: bool = True
-) -> EgoNet:
+def import_release(checkpoint: Checkpoint, final_norm: bool) -> EgoNet:
+    weights, path = checkpoint.weights, checkpoint.path
     try:
-        config = _config(yaml.safe_load(checkpoint["cfg"]), weights, path, final_norm)
+        config = _config(yaml.safe_load(checkpoint.content["cfg"]), weights, path, final_norm)
         network = new_network(config)
         state = _state(weights, config)
         network.load_state_dict({name: state[name] for name in network.state_dict()})

@@ -24,8 +24,7 @@ class EgoModel(EgoWeights):
 
     @staticmethod
     def import_checkpoint(checkpoint: Checkpoint, out: Path, final_norm: bool) -> str:
-        weights, content = checkpoint.weights, checkpoint.content
-        save_model(out, import_release(weights, content, checkpoint.path, final_norm))
+        save_model(out, import_release(checkpoint, final_norm))
         return "an ego model"
 
     @staticmethod

@@ -65,10 +65,8 @@ def train_ego(
 ) -> EgoNet:
     if config.history_form != "probabilities":
         raise AlfaError("labels cannot stand in for logits. Leave history_form as it is to train.")
-    clips, processes = (
-        Clips(recordings, config.view, config.interval_s, _CLIP_STEPS),
-        Processes.find(),
-    )
+    clips = Clips(recordings, config.view, config.interval_s, _CLIP_STEPS)
+    processes = Processes.find()
     size = settings.batch * processes.count
     steps = settings.steps or max(
         settings.with_defaults(epochs=_EPOCHS).epochs * clips.count // size, _LEAST_STEPS

@@ -12,7 +12,7 @@ from alfa_runtime import Profile
 from alfa_runtime.common.base import Array, PathLike
 from alfa_runtime.ego.bundle import UNTRAINED
 from alfa_runtime.ego.pace import PacedRunner
-from alfa_runtime.formats.tensor_file import write_tensors
+from alfa_runtime.formats.container import write_tensors
 from alfa_sdk.adapter import factor, multiply_out
 from alfa_sdk.ego.config import EgoConfig
 from alfa_sdk.ego.network.step import EgoNet

@@ -9,14 +9,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from alfa_export.bundle import (
-    PERSON_FILE,
-    describe_graph,
-    describe_person,
-    hashes,
-    stacked_png,
-    write_bundle,
-)
+from alfa_export.bundle import describe_graph, export_bundle
 from alfa_export.graph import CpuForm, Form, GpuForm
 from alfa_export.hooks import largest_channels
 from alfa_export.person import AdaptedWeight
@@ -26,7 +19,6 @@ from alfa_runtime.backends.onnx_runner import OnnxRunner
 from alfa_runtime.backends.runner import Graph, Precision, run_stream
 from alfa_runtime.common.base import Array
 from alfa_runtime.face.bundle import LIMITS_DEG, landmark_parity
-from alfa_runtime.formats.bundle import person_bytes
 from alfa_runtime.formats.manifest import FaceManifest, Manifest, Parity
 from alfa_runtime.formats.profile import CORRECTION, Profile, mixing_name
 from alfa_runtime.geometry.angles import error_deg
@@ -99,30 +91,16 @@ def export_model(
     chosen = first_that_passes(map(build, plan.precisions))
     in_int8 = chosen.precision == "int8" and not plan.for_gpu
     landmarks, landmark_content = _export_landmarks(model.config.landmarks, in_int8)
-    contents = {graph.file: graph.content for graph in (exact, chosen)} | {
-        PERSON_FILE: person_bytes(person.values()),
-        landmarks.file: landmark_content,
-        "probes.png": stacked_png(probes),
-    }
     outputs = dict(zip(form.outputs, (expected[0], expected[0, :1]), strict=False))
-    manifest = FaceManifest(
-        kind="face",
-        model_hash=model.hash,
-        licence=model.config.licence,
-        precision=chosen.precision,
-        parity=chosen.parity,
-        normalisation=view,
-        mean_face_mm=MEAN_FACE_MM.tolist(),
-        landmarks=landmarks,
+    others = {exact.file: exact.content, landmarks.file: landmark_content}
+    return export_bundle(
+        folder, FaceManifest, chosen, person, probes, _UNITS, others,
+        kind="face", model_hash=model.hash, licence=model.config.licence,
         gaze=describe_graph(chosen.file, chosen.precision, form.inputs, outputs, _UNITS),
         gaze_fp32=describe_graph(exact.file, exact.precision, form.inputs, outputs, _UNITS),
-        person=describe_person(person, _UNITS),
-        probes="probes.png",
+        landmarks=landmarks, mean_face_mm=MEAN_FACE_MM.tolist(), normalisation=view,
         setup=profile.setup if profile else None,
-        sha256=hashes(contents),
-    )
-    write_bundle(folder, manifest, contents)
-    return manifest
+    )  # fmt: skip
 
 
 def _export_landmarks(version: LandmarkVersion, in_int8: bool) -> tuple[Graph, bytes]:
@@ -150,10 +128,8 @@ def fp16_layers(network: ResNet) -> list[list[str]]:
 
 def _for_gpu(model: FaceWeights, person: dict[str, Array], patches: Array) -> Form:
     """Only the large filters take int8, and not the first or the last."""
-    network, large = (
-        with_mixing_buffers(deepcopy(model.network)),
-        ".rest" if model.config.dense else ".base",
-    )
+    network = with_mixing_buffers(deepcopy(model.network))
+    large = ".rest" if model.config.dense else ".base"
     filters = [name for name, _ in network.named_modules() if name.endswith(large)]
     return GpuForm(
         module=_Deployed(network, torch.zeros(2, 3)),

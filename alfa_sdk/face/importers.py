@@ -2,11 +2,10 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from alfa_runtime.common.base import AlfaError
 from alfa_runtime.geometry.normalise import Normalisation
@@ -16,7 +15,7 @@ from alfa_sdk.data.embedded import NEWEST_LANDMARKS
 from alfa_sdk.data.faces.subject import toward_nose
 from alfa_sdk.face.network import BINS, GazeNet, Shape, convolutions
 from alfa_sdk.face.weights import RANK, FaceConfig, predict
-from alfa_sdk.models.checkpoints import renamed
+from alfa_sdk.models.checkpoints import Checkpoint, renamed
 
 _log = logging.getLogger(__name__)
 
@@ -42,11 +41,10 @@ FORMATS = {
 _MIRROR_FACES = 8
 
 
-def import_published(
-    name: str, weights: dict[str, Tensor], path: Path
-) -> tuple[GazeNet, FaceConfig]:
+def import_published(checkpoint: Checkpoint) -> tuple[GazeNet, FaceConfig]:
     """The network loses nothing: beside its factors, each layer keeps what they leave out."""
-    form, state = FORMATS[name], renamed(weights, ((r"^gaze_network\.", ""),))
+    name, path = checkpoint.format, checkpoint.path
+    form, state = FORMATS[name], renamed(checkpoint.weights, ((r"^gaze_network\.", ""),))
     binned = len(form.heads) == 2
     shape = Shape(
         blocks=tuple(

@@ -26,7 +26,7 @@ class FaceModel(FaceWeights):
     def import_checkpoint(checkpoint: Checkpoint, out: Path, final_norm: bool) -> str:
         from alfa_sdk.face.importers import import_published
 
-        save_model(out, *import_published(checkpoint.format, checkpoint.weights, checkpoint.path))
+        save_model(out, *import_published(checkpoint))
         return f"a dense face model from {checkpoint.format}. alfa compress makes it small"
 
     @staticmethod

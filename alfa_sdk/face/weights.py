@@ -9,8 +9,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from alfa_runtime.common.base import Array, PathLike, Record
+from alfa_runtime.formats.container import write_tensors
 from alfa_runtime.formats.profile import CORRECTION, Profile
-from alfa_runtime.formats.tensor_file import write_tensors
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.adapter import factor
 from alfa_sdk.data.embedded import LandmarkVersion, embedded_model

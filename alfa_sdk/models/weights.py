@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from alfa_runtime.common.base import AlfaError, Array, PathLike, Record
+from alfa_runtime.formats.container import read_tensors
 from alfa_runtime.formats.manifest import Kind
 from alfa_runtime.formats.profile import Profile, mixing_name
-from alfa_runtime.formats.tensor_file import read_tensors
 from alfa_sdk.adapter import Factored, mix, mixings
 from alfa_sdk.adapter.factored import layers_of
 

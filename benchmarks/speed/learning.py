@@ -51,7 +51,7 @@ def fit_wearer(model, recording):
 
 
 def train_face(renders, steps):
-    from alfa_sdk.face.train.batches import TrainingFaces
+    from alfa_sdk.face.train.base import TrainingFaces
     from alfa_sdk.face.train.gaze import train_gaze
     from alfa_sdk.training.settings import TrainingSettings
 

@@ -10,22 +10,42 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from alfa_export.precision import ExportedGraph
 from alfa_runtime.backends import why_not_here
 from alfa_runtime.backends.runner import PERSON, Graph, Precision, TensorSpec
 from alfa_runtime.backends.tensorrt_runner import ENGINES, builder_name, engine_for
 from alfa_runtime.common.atomic import atomic_path, flush, scratch_beside, write_file
 from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.common.files import MOST_SETTINGS_MB, read_file
-from alfa_runtime.formats.checksum import with_checksum
+from alfa_runtime.formats.bundle import person_bytes
+from alfa_runtime.formats.container import with_checksum
 from alfa_runtime.formats.manifest import MANIFEST, Manifest, PersonFile
 from alfa_runtime.kinds import open_bundle
 
-PERSON_FILE = "person.bin"
+PERSON_FILE, _PROBES_FILE = "person.bin", "probes.png"
 
 Units = Mapping[str, str]
 """What each tensor's values mean, by its name."""
 
 _log = logging.getLogger(__name__)
+
+
+def export_bundle[Described: Manifest](
+    folder: Path, manifest: type[Described], chosen: ExportedGraph, person: Mapping[str, Array],
+    probes: Array, units: Units, others: Mapping[str, bytes], **fields: object,
+) -> Described:  # fmt: skip
+    """Write the files and fields that every bundle has, with the model's `others` and `fields`."""
+    contents = {
+        **others,
+        chosen.file: chosen.content,
+        PERSON_FILE: person_bytes(person.values()),
+        _PROBES_FILE: cv2.imencode(".png", np.concatenate(probes))[1].tobytes(),
+    }
+    tensors = _specs(person, (), units, "M in U (I + M) V")
+    fields |= {"precision": chosen.precision, "parity": chosen.parity, "probes": _PROBES_FILE}
+    fields |= {"person": PersonFile(file=PERSON_FILE, tensors=tensors), "sha256": hashes(contents)}
+    write_bundle(folder, described := manifest.model_validate(fields), contents)
+    return described
 
 
 def describe_graph(
@@ -38,10 +58,6 @@ def describe_graph(
     return Graph(file=file, precision=precision, inputs=ins, outputs=outs, state=state or {})
 
 
-def describe_person(person: Mapping[str, Array], units: Units) -> PersonFile:
-    return PersonFile(file=PERSON_FILE, tensors=_specs(person, (), units, "M in U (I + M) V"))
-
-
 def _specs(
     tensors: Mapping[str, Array], batch: tuple[int, ...], units: Units, other: str
 ) -> list[TensorSpec]:
@@ -51,11 +67,6 @@ def _specs(
         )
         for n, each in tensors.items()
     ]
-
-
-def stacked_png(pictures: Array) -> bytes:
-    """One PNG of the pictures, each above the next."""
-    return cv2.imencode(".png", np.concatenate(pictures))[1].tobytes()
 
 
 def foreign_files(folder: Path) -> list[Path]:

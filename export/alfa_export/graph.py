@@ -13,8 +13,7 @@ from torch import Tensor, nn
 
 from alfa_export.bundle import PERSON_FILE
 from alfa_export.person import AdaptedWeight, with_external_person
-from alfa_export.quantize.cpu import quantize_dynamic, quantize_static
-from alfa_export.quantize.gptq import gptq_weights
+from alfa_export.quantize.cpu import gptq_weights, quantize_dynamic, quantize_static
 from alfa_export.quantize.gpu import cast_to_fp16, quantize_symmetric
 from alfa_export.trace import trace
 from alfa_runtime.backends.onnx_runner import OnnxRunner

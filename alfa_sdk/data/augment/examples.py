@@ -75,10 +75,8 @@ def landmark_example(portrait: Portrait, rng: Generator | None) -> Example:
     if rng:
         present = rng.random() > 0.13
         crop = _near(crop, rng) if present else _beside(crop, portrait.landmarks, rng)
-    image, points = (
-        crop.cut(portrait.image),
-        transform_points(portrait.landmarks, np.linalg.inv(crop.to_frame)),
-    )
+    image = crop.cut(portrait.image)
+    points = transform_points(portrait.landmarks, np.linalg.inv(crop.to_frame))
     shut = np.nan if np.isnan(portrait.closure) else float(portrait.blinking)
     if rng:
         if not present and rng.random() < 0.25:

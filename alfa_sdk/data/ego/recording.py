@@ -33,10 +33,8 @@ class Track:
         """
         order = np.argsort(times_s, kind="stable")[: np.isfinite(times_s).sum()]
         tracked = in_frame(points)
-        self._times_s, self._points = (
-            times_s[order],
-            np.where(tracked[:, None], points, np.nan)[order],
-        )
+        self._times_s = times_s[order]
+        self._points = np.where(tracked[:, None], points, np.nan)[order]
         gaps = np.diff(np.unique(self._times_s))
         period = float(np.median(gaps)) if len(gaps) else _FRAME_S
         self._reach_s = max(0.75 * period, _FRAME_S / 2)

@@ -39,10 +39,8 @@ def simulated(
             chosen_s, next_s = time_s, time_s + rng.uniform(*_DWELL_S)
         *discs, head = np.sin(rates * time_s + phases).mean(0)
         left, top = ((0.5 + 0.3 * head) * size).astype(int)
-        image, places = (
-            wall[top : top + height, left : left + width].copy(),
-            0.5 + 0.42 * np.array(discs),
-        )
+        image = wall[top : top + height, left : left + width].copy()
+        places = 0.5 + 0.42 * np.array(discs)
         for index in sorted(range(len(colours)), key=lambda index: index == target):
             middle = (16 * (places[index] * size - 0.5)).round().astype(int).tolist()
             radius = round(16 * _RADIUS * height)

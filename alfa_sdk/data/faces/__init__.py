@@ -7,9 +7,7 @@ from alfa_runtime.common.base import AlfaError
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.data.faces.folder import folder_subject, labelled_folders
 from alfa_sdk.data.faces.readers import dataset_subjects
-from alfa_sdk.data.faces.subject import Sample, Subject
-
-__all__ = ["Sample", "Subject", "subjects_in"]
+from alfa_sdk.data.faces.subject import Subject
 
 
 def subjects_in(

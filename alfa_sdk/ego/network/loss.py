@@ -20,7 +20,7 @@ def unroll(
 ) -> Tensor:
     """(batch, steps, size, size, 3) frames to (batch, steps, 64, 64) heatmaps.
 
-    Where the (batch, steps) mask `taught` is set, the label enters the history in place of the prediction.
+    Where the (batch, steps) mask `taught` is set, the history gets the label, not the prediction.
     """
     state = [
         torch.from_numpy(each).to(frames.device).expand(len(frames), *each.shape)

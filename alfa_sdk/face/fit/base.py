@@ -28,35 +28,21 @@ class FitSettings:
 @dataclass(frozen=True)
 class FitResult:
     mixings: dict[str, Array]
-    """Empty if only the offset is to be kept."""
-    attention: dict[str, Array]
+    """Each layer's matrix M. Empty if only the offset is to be kept."""
     offset: Array
     """The (pitch, yaw) to add to the predictions."""
-    measure: str
     before_deg: float
     after_deg: float
-    rejection: str | None
-    """Why the fit should be rolled back, if it should."""
-    expected_deg: float | None = None
-    outliers: Sequence[int] = ()
-    """The numbers of the photos that were left out."""
-    verdict: str = "it passed its checks"
-    """What to say of it if it is kept."""
-
-
-@dataclass(frozen=True)
-class Solution:
-    """What a method makes of labelled patches."""
-
-    mixings: dict[str, Array]
-    """Each layer's matrix M."""
-    offset: Array
-    """The (pitch, yaw) to add to the predictions."""
-    predictions: Array
-    """(n, 2) angles for those patches, with the matrices but without the offset."""
     attention: dict[str, Array] = field(default_factory=dict)
     expected_deg: float | None = None
     """The error to expect on new dots, if the method can tell."""
+    measure: str = "Error on those photos"
+    rejection: str | None = None
+    """Why the fit should be rolled back, if it should."""
+    verdict: str = "it passed its checks"
+    """What to say of it if it is kept."""
+    outliers: Sequence[int] = ()
+    """The numbers of the photos that were left out."""
 
 
 def rate_multiplier(name: str) -> float:

@@ -32,7 +32,6 @@ _MOST_STRETCH = 1.5
 
 LABELLED = FitSettings(steps=40, batch=10, method=RIDGE)
 """The steps are for the other methods."""
-_MEASURE = "Error on those photos"
 
 
 def fit_person(
@@ -116,37 +115,13 @@ def fit_dots(
     is_outlier = find_outliers(numbers, start, labels)
     if mistake := mistake_in_dots(faces, start, dots, screen, is_outlier):
         error = mean_error_deg(start, labels)
-        return FitResult({}, {}, np.zeros(2), _MEASURE, error, error, mistake)
-    kept = (each[~is_outlier] for each in (patches, labels, numbers, start))
-    fit = fit_labelled(model, *kept, settings=settings, progress=progress)
+        return FitResult({}, np.zeros(2), error, error, rejection=mistake)
+    patches, labels, numbers, start = (x[~is_outlier] for x in (patches, labels, numbers, start))
+    method = FIT_METHODS[str(settings.method)]
+    fit = method(model, patches, labels, numbers, start, settings, progress)
+    if not fit.after_deg < fit.before_deg:
+        fit = replace(fit, rejection="it did not bring the predictions closer to the dots")
     return replace(fit, outliers=np.flatnonzero(is_outlier).tolist())
-
-
-def fit_labelled(
-    model: FaceWeights,
-    patches: Array,
-    labels: Array,
-    dots: Array,
-    start: Array,
-    *,
-    settings: FitSettings,
-    progress: Progress = SILENT,
-) -> FitResult:
-    """Run the method, and keep its result only if the error falls.
-
-    `labels` and the base model's predictions, `start`, are (n, 2) angles. `dots` numbers the dot
-    that each patch looks at.
-    """
-    found = FIT_METHODS[str(settings.method)](
-        model, patches, labels, dots, start, settings, progress
-    )
-    before = mean_error_deg(start, labels)
-    after = mean_error_deg(found.predictions + found.offset, labels)
-    rejection = None if after < before else "it did not bring the predictions closer to the dots"
-    return FitResult(
-        found.mixings, found.attention, found.offset, _MEASURE, before, after, rejection,
-        found.expected_deg,
-    )  # fmt: skip
 
 
 def eye_faults(

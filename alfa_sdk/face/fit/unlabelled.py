@@ -76,10 +76,10 @@ def fit_unlabelled(
     if screen and (shift := np.degrees(np.hypot(*(on_screen - alone)))) > _LEAST_SHIFT_DEG:
         rejection = mistake_in_screen(faces, screen, partial(log_evidence, faces, anchors))
         verdict = f"it moves the gaze by {shift:.1f} deg, on to the screen"
-    measure = "Disagreement with their mirror images"
     return FitResult(
-        mixings, attention, offset + on_screen, measure, before, after, rejection, verdict=verdict
-    )
+        mixings, offset + on_screen, before, after, attention, rejection=rejection, verdict=verdict,
+        measure="Disagreement with their mirror images",
+    )  # fmt: skip
 
 
 def unlabelled_rejection(anchors: Array, fitted: Array, before: float, after: float) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from alfa_runtime.common.base import AlfaError
 from alfa_sdk.data.faces.readers import dataset_subjects
-from alfa_sdk.face.train.batches import TrainingFaces
+from alfa_sdk.face.train.base import TrainingFaces
 from alfa_sdk.face.train.dataset import error_on, held_out, pretrain
 from alfa_sdk.face.train.gaze import train_gaze
 from alfa_sdk.training.settings import TrainingSettings

@@ -9,13 +9,12 @@ import numpy as np
 from torch import Tensor
 
 from alfa_runtime.common.base import AlfaError, Array
-from alfa_sdk.data.faces import Sample, Subject
-from alfa_sdk.data.faces.subject import DatasetSubject, is_whole_face, measured_view
+from alfa_sdk.data.faces import Subject
+from alfa_sdk.data.faces.subject import DatasetSubject, Sample, is_whole_face, measured_view
 from alfa_sdk.face.evaluate import score_subjects
 from alfa_sdk.face.fit.methods.gradient import label_loss
 from alfa_sdk.face.network import Shape
-from alfa_sdk.face.train.batches import stacked
-from alfa_sdk.face.train.stages import InitialWeights, dense_then_factored
+from alfa_sdk.face.train.base import InitialWeights, dense_then_factored, stacked
 from alfa_sdk.face.weights import FaceWeights, predict
 from alfa_sdk.training.devices import best_device, require_one_process
 from alfa_sdk.training.loop import Stage

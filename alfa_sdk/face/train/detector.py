@@ -13,7 +13,7 @@ from alfa_runtime.common.atomic import write_file
 from alfa_runtime.common.overwrite import NETWORK_PRODUCER
 from alfa_runtime.face.detect import SEARCH_PX, Detector
 from alfa_runtime.geometry.head import Crop
-from alfa_sdk.face.train.batches import TrainingFaces, random_batch
+from alfa_sdk.face.train.base import TrainingFaces, random_batch
 from alfa_sdk.face.train.scenes import CELL_PX, USUAL_SIDE_PX, Scenes
 from alfa_sdk.training.loop import Stage, checkpoints_for, train_stage
 from alfa_sdk.training.settings import TrainingSettings

@@ -18,8 +18,13 @@ from alfa_sdk.data.augment.examples import Example, gaze_example
 from alfa_sdk.data.augment.redirect import LidTravel, redirect_gaze
 from alfa_sdk.data.portraits import PICTURES_A_PERSON, Portrait, RealPortrait
 from alfa_sdk.face.network import GazeNet, Shape
-from alfa_sdk.face.train.batches import TrainingFaces, all_batches, random_batch
-from alfa_sdk.face.train.stages import InitialWeights, dense_then_factored
+from alfa_sdk.face.train.base import (
+    InitialWeights,
+    TrainingFaces,
+    all_batches,
+    dense_then_factored,
+    random_batch,
+)
 from alfa_sdk.face.weights import FaceWeights
 from alfa_sdk.training.loop import Stage
 from alfa_sdk.training.settings import TrainingSettings

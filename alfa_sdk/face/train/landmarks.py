@@ -20,9 +20,8 @@ from alfa_runtime.geometry.head import CROP_PX, MEAN_FACE_MM
 from alfa_sdk.adapter import factor
 from alfa_sdk.data.augment.examples import Example, landmark_example, no_face_example
 from alfa_sdk.face.network import LandmarkNet
-from alfa_sdk.face.train.batches import TrainingFaces, all_batches, random_batch
+from alfa_sdk.face.train.base import TrainingFaces, all_batches, initialised, random_batch
 from alfa_sdk.face.train.scenes import Scenes
-from alfa_sdk.face.train.stages import initialised
 from alfa_sdk.training.loop import Stage, checkpoints_for, train_stage
 from alfa_sdk.training.settings import TrainingSettings
 

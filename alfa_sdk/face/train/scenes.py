@@ -14,7 +14,7 @@ from alfa_sdk.data.augment.covers import covered
 from alfa_sdk.data.augment.degrade import degrade
 from alfa_sdk.data.augment.examples import Example
 from alfa_sdk.data.render.textures import clutter
-from alfa_sdk.face.train.batches import TrainingFaces
+from alfa_sdk.face.train.base import TrainingFaces
 
 CELL_PX, USUAL_SIDE_PX = 16, 40
 
@@ -105,10 +105,8 @@ class Scenes:
             _paste_piece(scene, image, landmarks, rng)
         for _ in range(rng.integers(8)):
             word = "".join(map(chr, rng.integers(33, 127, rng.integers(1, 9))))
-            place, colour = (
-                rng.integers(-10, _SCENE_PX, 2).tolist(),
-                (rng.uniform(0, 230) + rng.uniform(0, 25, 3)).tolist(),
-            )
+            place = rng.integers(-10, _SCENE_PX, 2).tolist()
+            colour = (rng.uniform(0, 230) + rng.uniform(0, 25, 3)).tolist()
             cv2.putText(scene, word, place, 0, 0.2 + rng.random() ** 3, colour, 1, cv2.LINE_AA)
         return cv2.addWeighted(
             scene, gain := rng.uniform(0.8, 1.8), scene, 0, float((1 - gain) * scene.mean())

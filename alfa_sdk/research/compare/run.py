@@ -19,8 +19,7 @@ from alfa_runtime.common.progress import progress_bar
 from alfa_sdk.data.faces import Subject, subjects_in
 from alfa_sdk.face.fit.base import mean_error_deg
 from alfa_sdk.face.weights import FaceWeights, predict
-from alfa_sdk.research.compare.fits import Split, base_model, fitted, split_of
-from alfa_sdk.research.compare.trials import Trial
+from alfa_sdk.research.compare.trials import Split, Trial, base_model, fitted, split_of
 
 _UNFINISHED = Path("alfa-compare.checkpoints")
 _AT_ONCE = 10

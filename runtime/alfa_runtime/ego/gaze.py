@@ -1,8 +1,8 @@
 """EgoGaze: a head-worn camera's frames in, the point that the wearer looks at out."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Gaze:
     """Given a camera, the (3,) unit vector to the point: x right, y down, z into the scene."""
 
 
-class EgoGaze:
+class EgoGaze(AbstractContextManager["EgoGaze"]):
     """Predicts gaze in the frames of a head-worn camera. Use one for each stream."""
 
     camera: Camera | None
@@ -144,9 +144,6 @@ class EgoGaze:
         """Free the network. Another frame then raises `AlfaError`."""
         self._paced_runner = None
         self._bundle.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -78,10 +78,8 @@ class GazeFilter:
     ) -> tuple[Array, Array]:
         """The (pitch, yaw) and the origin to report."""
         if time_s <= self._time_s:
-            turn, place = (
-                OneEuroFilter.at(angles, *_ANGLE_NOISE),
-                OneEuroFilter.at(origin, *_ORIGIN_NOISE_MM),
-            )
+            turn = OneEuroFilter.at(angles, *_ANGLE_NOISE)
+            place = OneEuroFilter.at(origin, *_ORIGIN_NOISE_MM)
             self._past.clear()
             self._past.append((time_s, turn, place))
             self._began_s, self._shut_s = math.inf, -math.inf

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Self
 
 from alfa_runtime.backends.runner import Runner
 from alfa_runtime.common.base import AlfaError, Array, Colour, Image, PathLike
@@ -62,7 +62,7 @@ class Face:
     """Whether a profile was applied. Only the nearest face gets it; others get the base model."""
 
 
-class FaceGaze:
+class FaceGaze(AbstractContextManager["FaceGaze"]):
     """Tracks gaze in the frames of a camera that faces its user. Use one for each stream."""
 
     camera: Camera | None
@@ -192,9 +192,6 @@ class FaceGaze:
         self._tracker = self._network = self._base_network = None
         self._bundle.close()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *exception: object) -> None:
         self.close()
 
@@ -239,11 +236,9 @@ class FaceGaze:
             angles = to_angles(-pose.rotation[:, 2]) if track.angles is None else track.angles
             origin, track.gaze_filter = pose.origin, GazeFilter()
         direction, (pitch, yaw) = to_direction(angles), angles.tolist()
-        landmarks, (x, y), side = (
-            detection.landmarks.copy(),
-            detection.crop.centre,
-            detection.crop.side,
-        )
+        landmarks = detection.landmarks.copy()
+        x, y = detection.crop.centre
+        side = detection.crop.side
         if self.mirrored:
             landmarks[:, 0], x = camera.width - 1 - landmarks[:, 0], camera.width - 1 - x
         return Face(

@@ -15,7 +15,7 @@ from alfa_runtime.backends.runner import PERSON, Graph, Runner
 from alfa_runtime.common.atomic import backup_path
 from alfa_runtime.common.base import AlfaError, Array, PathLike
 from alfa_runtime.common.files import MOST_SETTINGS_MB, read_file
-from alfa_runtime.formats.checksum import verify_checksum
+from alfa_runtime.formats.container import verify_checksum
 from alfa_runtime.formats.manifest import MANIFEST, Kind, Manifest, Parity
 from alfa_runtime.formats.profile import Profile
 

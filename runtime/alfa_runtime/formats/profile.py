@@ -12,7 +12,7 @@ from pydantic import Field
 
 from alfa_runtime.common.base import AlfaError, Array, PathLike, Record
 from alfa_runtime.common.overwrite import check_replaceable
-from alfa_runtime.formats.tensor_file import read_tensors, write_tensors
+from alfa_runtime.formats.container import read_tensors, write_tensors
 from alfa_runtime.geometry.camera import ASSUMED_FIELD_DEG, Camera
 from alfa_runtime.geometry.screen import Screen
 

@@ -39,10 +39,8 @@ def _session(path: Path) -> tuple[Array, Array, Array]:
     if columns is None:
         raise AlfaError(f"{path} has no point of regard, or no events. Export both from BeGaze.")
     x, y, event = columns
-    points, events = (
-        np.c_[table.numbers(x), table.numbers(y)] / _SIZE_PX,
-        np.array(table.columns[event]),
-    )
+    points = np.c_[table.numbers(x), table.numbers(y)] / _SIZE_PX
+    events = np.array(table.columns[event])
     tracked = np.isin(events, ("Fixation", "Saccade")) & np.isfinite(points).all(1) & points.any(1)
     numbers = np.zeros(len(events), int)
     for row, cell in enumerate(table.columns["frame"]):

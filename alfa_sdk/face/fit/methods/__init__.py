@@ -1,6 +1,7 @@
 """The ways to find each layer's matrix from photos with dots. Register a new one here.
 
-A method takes what `fit_labelled` takes, and returns a `Solution`.
+A method takes the model; n patches; their (n, 2) labels; the number of each one's dot; the base
+model's (n, 2) predictions; the settings; and the progress. It returns a `FitResult`.
 """
 
 from alfa_sdk.adapter import METHODS

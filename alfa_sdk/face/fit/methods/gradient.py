@@ -13,7 +13,7 @@ from alfa_sdk.adapter import Adapter, inject, tuned
 from alfa_sdk.adapter.alfa import Alfa
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.data.augment.degrade import jitter
-from alfa_sdk.face.fit.base import FitSettings, Solution, rate_multiplier
+from alfa_sdk.face.fit.base import FitResult, FitSettings, mean_error_deg, rate_multiplier
 from alfa_sdk.face.weights import FaceWeights, predict
 from alfa_sdk.models.progress import SILENT, Progress
 from alfa_sdk.models.weights import mixing_tensors
@@ -84,10 +84,11 @@ def label_loss(network: nn.Module, patches: Tensor, angles: Tensor) -> Tensor:
 def fit_by_gradient(
     model: FaceWeights, patches: Array, labels: Array, dots: Array, start: Array,
     settings: FitSettings, progress: Progress,
-) -> Solution:  # fmt: skip
+) -> FitResult:  # fmt: skip
     tuner = AdapterTuner(model, settings)
     offset = tune_on_labels(tuner, patches, labels, start, progress)
-    return Solution(tuner.mixings(), offset, tuner.predict(patches), tuner.attention())
+    before, after = (mean_error_deg(x, labels) for x in (start, tuner.predict(patches) + offset))
+    return FitResult(tuner.mixings(), offset, before, after, tuner.attention())
 
 
 def tune_on_labels(

@@ -17,7 +17,7 @@ from alfa_runtime.formats.profile import mixing_name
 from alfa_sdk.adapter import Factored
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.data.augment.degrade import jitter
-from alfa_sdk.face.fit.base import FitSettings, Solution, rate_multiplier
+from alfa_sdk.face.fit.base import FitResult, FitSettings, mean_error_deg, rate_multiplier
 from alfa_sdk.face.weights import FaceWeights, predict
 from alfa_sdk.models.progress import SILENT, Progress
 from alfa_sdk.training.devices import fast_precision
@@ -35,7 +35,7 @@ _USUAL_DEG, _USUAL_DOTS = 2.0, 2.5
 def fit_by_ridge(
     model: FaceWeights, patches: Array, labels: Array, dots: Array, start: Array,
     settings: FitSettings, progress: Progress,
-) -> Solution:  # fmt: skip
+) -> FitResult:  # fmt: skip
     ridge = Ridge(model.network, patches, labels, dots, settings.seed, progress.part(0, 0.8))
     (mixings, offset), expected = ridge.solved(), None
     if (count := len(np.unique(ridge.dots))) >= _LEAST_DOTS:
@@ -43,7 +43,8 @@ def fit_by_ridge(
         # seldom need. So the estimate is shrunk toward the usual error, less so with more dots.
         prior = _USUAL_DOTS / count
         expected = prior * _USUAL_DEG + (1 - prior) * ridge.left_out_deg()
-    return Solution(mixings, offset, ridge.predict(mixings, patches), expected_deg=expected)
+    after = mean_error_deg(ridge.predict(mixings, patches) + offset, labels)
+    return FitResult(mixings, offset, mean_error_deg(start, labels), after, expected_deg=expected)
 
 
 class Ridge:

@@ -1,7 +1,9 @@
-"""The container of models and profiles: safetensors, with one JSON header in its metadata."""
+"""Checksummed JSON, and the safetensors file that holds it with a model's or profile's tensors."""
 
+import hashlib
+import json
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -10,9 +12,10 @@ from safetensors.numpy import save
 from alfa_runtime.common.atomic import write_file
 from alfa_runtime.common.base import AlfaError, Array, PathLike, Record
 from alfa_runtime.common.files import MOST_FILE_MB, MOST_TABLE_MB, check_length
-from alfa_runtime.formats.checksum import verify_checksum, with_checksum
 
 Header = TypeVar("Header", bound=Record)
+
+_FIELD = "checksum"
 
 
 def write_tensors(path: PathLike, what: str, header: Record, tensors: Mapping[str, Array]) -> None:
@@ -43,3 +46,31 @@ def read_tensors(
     if not (intact or header_only):
         raise AlfaError(f"{path} is damaged or altered: its checksum is wrong. {cure}")
     return parsed, tensors
+
+
+def with_checksum(record: Record, tensors: Mapping[str, Array], indent: int | None = None) -> str:
+    """The record as JSON, with a checksum of itself and the tensors.
+
+    That notices damage and edits. It is no signature: whoever can write the file can compute it.
+    """
+    fields = json.loads(record.model_dump_json())
+    return json.dumps(fields | {_FIELD: _checksum(fields, tensors)}, indent=indent)
+
+
+def verify_checksum(text: str | bytes, tensors: Mapping[str, Array]) -> tuple[str | bytes, bool]:
+    """The JSON without its checksum, and whether it and the tensors are as they were sealed."""
+    try:
+        fields = dict(json.loads(text))
+    except (TypeError, ValueError):
+        return text, False
+    stated = fields.pop(_FIELD, None)
+    return json.dumps(fields), stated == _checksum(fields, tensors)
+
+
+def _checksum(fields: Mapping[str, Any], tensors: Mapping[str, Array]) -> str:
+    """Of the values, not of their spelling, which git and editors change."""
+    layout = {name: [tensor.dtype.name, tensor.shape] for name, tensor in tensors.items()}
+    digest = hashlib.sha256(json.dumps([fields, layout], sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].tobytes())
+    return digest.hexdigest()
