@@ -103,7 +103,7 @@ def test_mistakes_are_refused(alfa, profile, profile_file, wall, tmp_path):
     def explain(*options, photo=photo, profile=profile_file, out=out):
         return alfa("explain", photo, "--profile", profile, "--out", out, *options)
 
-    assert explain(out=photo).refused("would replace the photo")
+    assert explain(out=photo).refused("would replace it")
     assert photo.read_bytes() == PHOTO.read_bytes()
     assert explain(profile=FORMATS / "ego.alfa").refused("is an ego profile")
     assert explain("--model", FORMATS / "ego.safetensors").refused("is an ego model")

@@ -82,7 +82,7 @@ def test_a_models_answers_are_never_a_recordings_labels(alfa, video, face, tmp_p
     with pytest.raises(AlfaError, match="What alfa run wrote does not count"):
         recordings_in(tmp_path)
     answers.write_text(answers.read_text().replace(",", ";"))  # As a spreadsheet saves it.
-    with pytest.raises(AlfaError, match="a model's answers"):
+    with pytest.raises(AlfaError, match="a model's outputs"):
         _ = recordings_in(tmp_path)[0].track
 
 
