@@ -26,7 +26,8 @@ from samples import CALIBRATION, CAMERA, SCREEN
 def pytest_collection_modifyitems(items):
     """Tests that share a slow fixture go to one process, which then makes it once."""
     for item in items:
-        group = "ego" if "ego_model" in item.fixturenames else item.path.stem
+        ego = "ego_model" in item.fixturenames or item.name == "test_code_runs[ego.md]"
+        group = "ego" if ego else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
 
 

@@ -85,7 +85,7 @@ def check_shape(screen: Screen, display: Display) -> None:
 
 
 def _true_px(browser_px: int, scale: float) -> int:
-    """The browser rounds. Of the sizes that it may have come from, the roundest is the screen's."""
+    """The screen's size in device pixels: the roundest that the browser's could come from."""
     if abs((step := round(scale * _SCALE_STEPS) / _SCALE_STEPS) - scale) < 0.001 * scale:
         scale = step
     low, high = math.floor((browser_px - 1) * scale) + 1, math.ceil((browser_px + 1) * scale)

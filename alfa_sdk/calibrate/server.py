@@ -62,7 +62,7 @@ def calibrate(files: Files, port: int, on_ready: Callable[[str], object]) -> str
 
 
 class Server:
-    """With `port` 0, any free one. `url` holds the token after its #, which no browser sends."""
+    """The page's server. Port 0 takes any free one. `url` holds the token after its #."""
 
     def __init__(self, session: Session, port: int) -> None:
         try:
@@ -81,7 +81,7 @@ class Server:
         _route(app, session, self.stop)
 
     def serve(self) -> None:
-        """Until the profile is saved, `stop` or Ctrl-C."""
+        """Serve until the profile is saved, `stop` is called or Ctrl-C is pressed."""
         self._http.serve_forever()
 
     def stop(self) -> None:

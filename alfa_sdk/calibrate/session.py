@@ -42,7 +42,7 @@ Exported = Callable[[], Path | None]
 
 
 class Session:
-    """Threads take a `turn` to call its methods."""
+    """The state of one calibration. A thread must hold `turn` to call its methods."""
 
     def __init__(self, files: Files, model: FaceModel, exported: Exported) -> None:
         self.files, self._model = files, model
@@ -64,7 +64,7 @@ class Session:
 
     @contextmanager
     def turn(self, attempt: int | None = None) -> Iterator[None]:
-        """`attempt` is the caller's own, for work on the dots or on their fit."""
+        """Lock the session. Given an `attempt`, refuse it if another tab has started since."""
         with self._lock:
             if self._ended.is_set():
                 raise AlfaError("alfa calibrate has ended. Run it again.")
@@ -83,7 +83,7 @@ class Session:
         self._screen, self.attempt = screen, self.attempt + 1
 
     def sight(self, frame: Image) -> Sight:
-        """What the fit would make of a frame."""
+        """Whether a frame has one usable face or, if not, what is wrong with it."""
         photo, view = Photo("the webcam", frame), self._model.config.normalisation
         ((_, faces),) = faces_of([photo], view, self.camera, finder=self._finder)
         if len(faces) != 1:
@@ -91,7 +91,7 @@ class Session:
         return eye_faults(self._model, faces)[0] or "face"
 
     def take(self, dots: str, dot: int, number: int, frame: Image) -> Sight:
-        """Keep a frame of a dot, if it is of use. Each has its own place, which bounds them."""
+        """Keep a usable frame of a dot. Each has a fixed slot, which bounds the memory."""
         if dot not in range(len(DOTS.get(dots, ()))) or number not in range(FRAMES_PER_DOT):
             raise AlfaError("there is no such dot or frame. Reload the page.")
         if (sight := self.sight(frame)) == "face":
@@ -103,7 +103,7 @@ class Session:
         return sight
 
     def fit(self) -> dict[str, Any]:
-        """The report, and the dots that were `missed`. Those may be taken again, for a new fit."""
+        """Fit, and return the report with the dots that were `missed` and can be retaken."""
         photos, self.progress = self._photos("fit"), 0.0
         images, targets = [p.content for p in photos], np.array([p.target for p in photos])
         options = FitOptions(targets, self._screen, self.camera)
@@ -184,7 +184,7 @@ class Session:
 
 @contextmanager
 def exporting(model: Path | None) -> Iterator[Exported]:
-    """The bundle holds nothing of the user, and is gone after the block.
+    """Export the pointer's bundle, with no profile, to a folder that lasts for the block.
 
     It takes a process of its own: torch's tracer changes global state under a fit in another
     thread, and a thread could not be stopped at Ctrl-C.

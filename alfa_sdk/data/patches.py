@@ -37,7 +37,7 @@ def new_face_finder(landmarks: LandmarkVersion) -> FaceFinder:
 
 
 def shared_finder(landmarks: LandmarkVersion = NEWEST_LANDMARKS) -> FaceFinder:
-    """Opening one takes longer than finding a face. Its buffers cannot serve two threads."""
+    """This thread's face finder. Opening one is slow, and threads cannot share one."""
     finders = vars(_of_this_thread).setdefault("finders", {})
     if landmarks not in finders:
         finders[landmarks] = new_face_finder(landmarks)
@@ -71,7 +71,7 @@ def faces_of(
 def patches_in(
     photos: Photos, view: Normalisation, most: int = MOST_PHOTOS, progress: bool = False
 ) -> Array:
-    """The patches of whoever is in them."""
+    """The normalised patch of every face in the photos."""
     given = collect_photos(photos, most=most)
     found = progress_bar(faces_of(given, view, None), "finding faces", len(given), show=progress)
     if not (images := [face.patch.image for _, faces in found for face in faces]):

@@ -32,7 +32,7 @@ class Photo:
     """A video's frame, which nobody chose: it may be passed over."""
 
     def read(self, color: Colour = "bgr", mirrored: bool = False) -> Image:
-        """`color` is the channel order of an array that was handed over."""
+        """Decode to unmirrored BGR. `color` is the channel order if the content is an array."""
         if isinstance(self.content, Path):
             return as_bgr(read_photo(self.content), mirrored=mirrored)
         return as_bgr(self.content, "bgr" if self.optional else color, mirrored)
@@ -41,7 +41,7 @@ class Photo:
 def collect_photos(
     photos: Photos, targets: Targets | None = None, most: int | None = None
 ) -> list[Photo]:
-    """Files are not opened yet. Targets that name files pick those photos from a folder."""
+    """List photos with their targets, without decoding files. Named targets filter a folder."""
     folder = False
     if isinstance(photos, str | os.PathLike):
         path = Path(photos)
@@ -159,7 +159,7 @@ def _labelled(photo: Photo, target: Sequence[float]) -> Photo:
 
 
 def read_targets(path: PathLike) -> dict[str, tuple[float, float]]:
-    """File names and their (x, y)."""
+    """Read a `targets.csv`: each file's name, and its (x, y)."""
     table = read_table(path, ("file", "x", "y"))
     points = np.c_[table.numbers("x"), table.numbers("y")].tolist()
     targets: dict[str, tuple[float, float]] = {}

@@ -62,7 +62,7 @@ class RealPortrait(Portrait):
 
 
 def is_held_out(photo: Path) -> bool:
-    """A tenth of any folder of real faces, picked by name, is never trained on."""
+    """Whether a photo is in the tenth of real faces, picked by name, that training skips."""
     return zlib.crc32(photo.name.encode()) % 10 == 0
 
 

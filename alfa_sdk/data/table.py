@@ -28,7 +28,7 @@ class Table:
     columns: dict[str, list[str]]
 
     def numbers(self, column: str) -> Array:
-        """An empty cell is NaN, and a comma is a decimal point."""
+        """A column as floats. An empty cell is NaN, and a comma is a decimal point."""
         counts_frames = "frame" in column
         values = np.full(len(self.lines), np.nan)
         for row, cell in enumerate(self.columns[column]):
@@ -79,7 +79,7 @@ def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] 
 
 
 def plain_name(name: str) -> str:
-    """For matching a cell to a file. A Mac stores é as two characters, and a keyboard types one."""
+    """Normalise a file's name for matching: its case, and accents, which macOS decomposes."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -104,7 +104,7 @@ class TextRow:
     fields: list[str]
 
     def file(self, at: int) -> str:
-        """A relative path, which has backslashes if the data was prepared on Windows."""
+        """Field `at` as a relative path, with any Windows backslashes turned round."""
         return self.fields[at].replace("\\", "/")
 
     def numbers(self, words: Sequence[str], count: int) -> list[float]:

@@ -24,7 +24,7 @@ class _Release(EgoNet):
 
 
 def step_speedup(bundle: PathLike, backend: str) -> Figures:
-    """Against the `paper` preset with the bundle's family of encoder, and random weights."""
+    """Time a bundle's step against the `paper` preset with the same kind of encoder."""
     device, opened = device_beside(backend), EgoBundle(bundle, backend)
     config = EgoConfig(**opened.manifest.model)
     network, view = opened.gaze_runner(), opened.probes()[0]

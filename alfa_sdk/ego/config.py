@@ -81,7 +81,7 @@ class EgoConfig(Record):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those that change its outputs, and so tie a profile to it as its weights do."""
+        """The settings that change the model's output, which a profile must therefore match."""
         labels = {"format_version", "kind", "trained", "origin", "licence"}
         return self.model_dump(mode="json", exclude=labels | {"dropout", "scheduled_sampling"})
 

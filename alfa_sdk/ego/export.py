@@ -138,7 +138,7 @@ def _for_cpu(
 
 
 def _frames(video: PathLike | None, interval_s: float) -> Iterator[Image]:
-    """A step apart: of the user's video or photos, or else of the simulation."""
+    """Frames one interval apart, from the user's video or photos, or else the simulation."""
     if video is None:
         images = (image for image, _ in simulated(seed=[0, 0], size=(320, 240)))
         return islice(images, 0, None, max(round(interval_s * FPS), 1))

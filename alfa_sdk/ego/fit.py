@@ -77,7 +77,7 @@ def fit_wearer(model: EgoWeights, recordings: Sequence[Recording], progress: Pro
 
 @torch.enable_grad()
 def _learn(network: EgoNet, clips: Clips, progress: Progress) -> None:
-    """The history is mixed as at the end of training. A label cannot stand in for logits."""
+    """Train the adapters, with scheduled sampling at its final rate, or fully for logits."""
     config = network.config
     own = config.scheduled_sampling if config.history_form == "probabilities" else 1
     adapters, plain = layers_of(network, Adapter), merge(deepcopy(network)).requires_grad_(False)

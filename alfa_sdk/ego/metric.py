@@ -25,7 +25,7 @@ def label(point: Array) -> Array:
 
 @dataclass(frozen=True)
 class Best:
-    """At the threshold with the best F1, in per cent."""
+    """The scores at the threshold with the best F1, in per cent."""
 
     f1: float
     precision: float
@@ -50,7 +50,7 @@ class AdaptiveF1:
 
     @property
     def paper(self) -> Best:
-        """Over thresholds up to 0.02, which punishes a broad map."""
+        """The best score over thresholds up to 0.02, a range that penalises broad heatmaps."""
         return self._best(np.s_[: len(_PAPER)])
 
     @property

@@ -20,7 +20,7 @@ from alfa_sdk.models.protocol import EvalOptions, FitOptions
 
 
 class EgoModel(EgoWeights):
-    """The exporter and the baseline are imported on use, since their libraries load slowly."""
+    """ARGaze as a `Model`. The exporter and the baseline load slowly, so they load on use."""
 
     @staticmethod
     def import_checkpoint(checkpoint: Checkpoint, out: Path, final_norm: bool) -> str:

@@ -133,7 +133,7 @@ def write_teacher_heatmaps(
 def _teacher_heatmaps(
     stream: PacedRunner, view: View, student: EgoConfig, recording: Recording
 ) -> Array:
-    """A map is zeros where the wearer looked outside what the teacher sees."""
+    """One recording's heatmaps. They are zero where the gaze left the teacher's view."""
     (corner, extent), (own_corner, own_extent) = (
         each.area(recording.size) for each in (view, student.view)
     )

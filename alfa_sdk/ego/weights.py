@@ -43,7 +43,7 @@ def save_model(path: PathLike, network: EgoNet) -> None:
 
 
 def paced_runner(network: EgoNet) -> PacedRunner:
-    """A torch network, streamed by the runtime's own rules."""
+    """Stream a torch network as the runtime streams a bundle."""
     start = network.start()
     return PacedRunner(TorchRunner(network, start), start, network.config.interval_s)
 

@@ -26,7 +26,7 @@ _PAPER_PHOTOS = 10
 
 
 class DenseResNet(GazeNet):
-    """ResNet-18, which is spared our preprocessing."""
+    """Plain ResNet-18, without our preprocessing."""
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.fc(self.features(pixels).mean((2, 3)))

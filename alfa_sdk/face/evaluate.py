@@ -65,7 +65,7 @@ def score_folders(
     setup: Setup | None,
     options: EvalOptions,
 ) -> Mapping[str, object]:
-    """`rays` takes photos, their camera and whether they are mirrored. `setup` is the profile's."""
+    """Score folders. `rays` takes photos, a camera and `mirrored`; `setup` is the profile's."""
     mirrored = bool(setup and setup.mirrored) if options.mirrored is None else options.mirrored
     scores = []
     for folder in folders:
@@ -110,7 +110,7 @@ def score(rays: Iterable[Ray], photos: Sequence[Photo], screen: Screen) -> Score
 
 
 def score_subjects(predict: Callable[[Array], Array], subjects: Sequence[Subject]) -> Score:
-    """`predict` makes (n, 2) angles of n patches. Every sample counts alike, whoever's it is."""
+    """The mean error over all samples. `predict` turns n patches into (n, 2) angles."""
     count = sum(len(subject.dots) for subject in subjects)
     samples = (each.read(number) for each in subjects for number in range(len(each.dots)))
     degrees: list[float] = []

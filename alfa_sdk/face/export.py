@@ -104,7 +104,7 @@ def export_model(
 
 
 def _export_landmarks(version: LandmarkVersion, in_int8: bool) -> tuple[Graph, bytes]:
-    """Half of the faces calibrate int8. The rest check it, in exact crops like a stream's."""
+    """The landmark graph, in int8 if it passes. Half the faces calibrate it; half check it."""
     content, renders, rng = landmark_graph(version), Renders.packaged(), np.random.default_rng(0)
     portraits = (renders[number] for number in range(len(renders)))
     crops = np.array([[landmark_example(p, how)[0] for how in (None, rng)] for p in portraits])
@@ -122,12 +122,12 @@ def _export_landmarks(version: LandmarkVersion, in_int8: bool) -> tuple[Graph, b
 
 
 def fp16_layers(network: ResNet) -> list[list[str]]:
-    """The convolutions take fp16. The pixels' statistics and the head do not."""
+    """The layers that take fp16: the convolutions, but not the input's scaling or the head."""
     return [["conv1", *network.stages]]
 
 
 def _for_gpu(model: FaceWeights, person: dict[str, Array], patches: Array) -> Form:
-    """Only the large filters take int8, and not the first or the last."""
+    """The GPU form. Only the large filters take int8, except the first and the last."""
     network = with_mixing_buffers(deepcopy(model.network))
     large = ".rest" if model.config.dense else ".base"
     filters = [name for name, _ in network.named_modules() if name.endswith(large)]

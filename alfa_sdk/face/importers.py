@@ -42,7 +42,7 @@ _MIRROR_FACES = 8
 
 
 def import_published(checkpoint: Checkpoint) -> tuple[GazeNet, FaceConfig]:
-    """The network loses nothing: beside its factors, each layer keeps what they leave out."""
+    """Convert a checkpoint losslessly: each layer keeps what its factors leave out."""
     name, path = checkpoint.format, checkpoint.path
     form, state = FORMATS[name], renamed(checkpoint.weights, ((r"^gaze_network\.", ""),))
     binned = len(form.heads) == 2
@@ -88,7 +88,7 @@ def import_published(checkpoint: Checkpoint) -> tuple[GazeNet, FaceConfig]:
 
 
 def heads_are_swapped(network: nn.Module, view: Normalisation) -> bool:
-    """MobileGaze has called each head by both names. Yaw is the one that a mirror turns round."""
+    """Whether pitch and yaw are exchanged, as in some MobileGaze files. A mirror flips yaw."""
     patches = rendered_patches(view, range(_MIRROR_FACES), None)
     plain, mirrored = predict(network, patches), predict(network, patches[:, :, ::-1].copy())
     pitch, yaw = ((plain - plain.mean(0)) * (mirrored - mirrored.mean(0))).mean(0)

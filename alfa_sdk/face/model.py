@@ -20,7 +20,7 @@ from alfa_sdk.training.devices import best_device
 
 
 class FaceModel(FaceWeights):
-    """The exporter and the baseline are imported on use, since their libraries load slowly."""
+    """The face `Model`. The exporter and the baseline load slowly, so they load on use."""
 
     @staticmethod
     def import_checkpoint(checkpoint: Checkpoint, out: Path, final_norm: bool) -> str:

@@ -100,12 +100,12 @@ def standardised(images: Tensor) -> Tensor:
 
 
 def convolutions(name: str, layer: Dense) -> bool:
-    """The layers that the paper factors."""
+    """Whether to factor a layer. The paper factors every convolution."""
     return isinstance(layer, nn.Conv2d)
 
 
 class Shape(Record):
-    """The defaults are ours. The rest is for published models."""
+    """A gaze network's architecture. Values other than the defaults are for imported models."""
 
     blocks: tuple[Annotated[int, Field(ge=1, le=36)], ...] = Field(
         default=(2, 2, 2, 2), max_length=4

@@ -63,8 +63,7 @@ class Corrected(nn.Module):
 
 
 def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
-    """Matrices are stored in half precision, unless the model is to lose nothing. Batch norms are
-    not: their variances can be tiny."""
+    """Save a model. Matrices are fp16 unless it is dense; batch norms' tiny variances never are."""
     tensors = network.state_dict()
     if not config.dense:
         tensors = {name: each.half() if each.ndim > 1 else each for name, each in tensors.items()}
@@ -94,7 +93,7 @@ class FaceWeights:
 
     @classmethod
     def load(cls, path: PathLike | None = None, cure: str = _CURE) -> Self:
-        """With no path, the model that ships in the package."""
+        """Read a model file or, with no path, the embedded model."""
         return cls.of(*read_model(path, cure))
 
     @classmethod

@@ -48,7 +48,7 @@ def renamed(weights: Mapping[str, Tensor], rules: tuple[tuple[str, str], ...]) -
 
 
 def open_checkpoint(path: Path, wanted: str | None) -> Checkpoint:
-    """`wanted` is the format to insist on, if any. No code in a pickle is run."""
+    """Read a checkpoint safely, and tell its format. `wanted` is one to insist on."""
     names = ", ".join(FORMATS)
     if wanted and wanted not in FORMATS:
         raise AlfaError(f"there is no format called {wanted}. Use {names}.")

@@ -20,7 +20,7 @@ _GRAPH_STEPS = 500
 
 
 def device_beside(backend: str) -> torch.device:
-    """A ratio means something only on one device."""
+    """The torch device that matches a backend, so that both are timed on the same one."""
     if backend == "cpu":
         return torch.device("cpu")
     if not torch.cuda.is_available():

@@ -49,7 +49,7 @@ def load_weights(network: nn.Module, tensors: Mapping[str, Array], path: PathLik
 
 
 def weights_hash(network: nn.Module, preamble: bytes = b"") -> str:
-    """What ties a profile to its base model."""
+    """The SHA-256 of a network's weights, which ties a profile to its base model."""
     digest = hashlib.sha256(preamble)
     for _, tensor in sorted(network.state_dict().items()):
         digest.update(tensor.numpy().tobytes())

@@ -22,7 +22,7 @@ def device_of(module: nn.Module) -> torch.device:
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where there are instructions for it. Without them, it is slower than float32."""
+    """Autocast to bfloat16 where the hardware has it. Elsewhere it is slower than float32."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported(False))
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
@@ -44,7 +44,7 @@ class Processes:
 
     @property
     def first(self) -> bool:
-        """Whether this is the one that writes and speaks."""
+        """Whether this is the process that saves files and prints."""
         return self.rank == 0
 
     @contextmanager

@@ -31,7 +31,7 @@ class TrainingSettings(Record):
         return self.model_copy(update=defaults | self.model_dump(exclude_unset=True))
 
     def describe(self, data: str, rank: int) -> str:
-        """For a face model's `origin`."""
+        """The run in words, for a face model's `origin`."""
         return (
             f"{self.steps} steps of {self.batch} from {data}, at rank {rank}, rate "
             f"{self.learning_rate}, seed {self.seed}"

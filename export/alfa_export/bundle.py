@@ -52,7 +52,7 @@ def describe_graph(
     file: str, precision: Precision, inputs: Mapping[str, Array], outputs: Mapping[str, Array],
     units: Units, state: dict[str, str] | None = None,
 ) -> Graph:  # fmt: skip
-    """From an example of each tensor, with no batch axis. One with no unit is state."""
+    """Describe a graph from unbatched examples of its tensors. One with no unit is state."""
     units = {PERSON: f"the content of {PERSON_FILE}", **units}
     ins, outs = (_specs(each, (1,), units, "state") for each in (inputs, outputs))
     return Graph(file=file, precision=precision, inputs=ins, outputs=outs, state=state or {})
@@ -70,7 +70,7 @@ def _specs(
 
 
 def foreign_files(folder: Path) -> list[Path]:
-    """What a user has put beside an earlier bundle. Any other occupied place is refused."""
+    """The user's own files in an earlier bundle. Any other occupied folder is refused."""
     paths = [path for path in folder.glob("*") if not path.match(".alfa-*")]
     if not paths and not folder.is_file():
         return []
@@ -106,7 +106,7 @@ def write_bundle(folder: Path, manifest: Manifest, contents: Mapping[str, bytes]
 
 
 def _write_inside(folder: Path, files: Mapping[str, bytes]) -> None:
-    """For a folder that must stay the same one, since a shell is in it or a disk is mounted there.
+    """Write into a folder that cannot be swapped: the working directory, or a mount point.
 
     Once all are whole, its files are replaced in turn. The manifest is first, so that after a kill
     between two of them its checksums tell, and the folder is still known as a bundle.

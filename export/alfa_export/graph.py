@@ -57,7 +57,7 @@ class Form(ABC):
 
 @dataclass(frozen=True)
 class CpuForm(Form):
-    """The person is multiplied into the weights as the graph loads, and costs nothing a frame."""
+    """The graph for a CPU. The person is multiplied into the weights once, as it loads."""
 
     adapted: Sequence[AdaptedWeight]
     gptq_layers: Sequence[str] = ()
@@ -85,7 +85,7 @@ class CpuForm(Form):
 
 @dataclass(frozen=True)
 class GpuForm(Form):
-    """The person is the last input, so that one engine serves everyone without a refit.
+    """The graph for a GPU. The person is its last input, so one engine serves everyone.
 
     The module has a buffer under the name of each of the person's tensors.
     """

@@ -40,7 +40,7 @@ class ExportedGraph:
 
 
 def first_that_passes(candidates: Iterable[ExportedGraph]) -> ExportedGraph:
-    """Give an iterator, so that later candidates are built only if they are needed."""
+    """The first graph to pass its parity check. Give an iterator, to build no later one."""
     for graph in candidates:
         if (parity := graph.parity).passed:
             return graph

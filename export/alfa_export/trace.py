@@ -19,7 +19,7 @@ _TORCH_WARNING = r"`isinstance\(treespec, LeafSpec\)` is deprecated"
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hold back the exporter's and the quantiser's advice, which no user of ours can act on.
+    """Silence the exporter's and the quantiser's advice, which our users cannot act on.
 
     Each is picked by its text, so that an app's own warnings, on any thread, still show.
     """
@@ -42,7 +42,7 @@ def quietly() -> Iterator[None]:
 def trace(
     module: torch.nn.Module, examples: Mapping[str, torch.Tensor], output_names: Sequence[str]
 ) -> onnx.ModelProto:
-    """`examples` are the inputs, by name. Weights keep the names that they have in `module`."""
+    """Export a module on `examples` of its named inputs. Weights keep their names."""
     with quietly():
         program = torch.onnx.export(
             module.eval(), tuple(examples.values()), input_names=list(examples),

@@ -24,5 +24,5 @@ def open_bundle(folder: PathLike, backend: str = "cpu") -> Bundle[Any]:
 
 
 def open_rows(folder: PathLike, **settings: Any) -> Rows:
-    """Its `FaceGaze` or `EgoGaze`, made with `settings`, as a source of a table's rows."""
+    """Open its `FaceGaze` or `EgoGaze` with `settings`, wrapped to give a table's rows."""
     return _KINDS[read_manifest(folder, Manifest).kind][1](folder, **settings)

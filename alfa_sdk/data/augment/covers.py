@@ -76,7 +76,7 @@ def _dark_glasses(image: Image, eyes: Array, scale: float, rng: Generator) -> La
 
 
 def _object(image: Image, eyes: Array, scale: float, rng: Generator) -> Layer:
-    """It comes in from one side, and is often of the skin's colour, with fingers."""
+    """A hand or an object that reaches in from one side."""
     tip = eyes[rng.integers(2)] + scale * rng.normal((0, 4), (16, 22))
     angle, shapes = rng.uniform(0, 2 * np.pi), []
     along, aside = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])

@@ -75,7 +75,7 @@ def degrade(
 
 
 def noisy_pair(image: Image, rng: Generator) -> Image:
-    """(2, height, width, 3): two frames of one moment, which differ by noise and under a pixel."""
+    """(2, height, width, 3): two copies that differ by noise and a sub-pixel shift."""
     height, width = image.shape[:2]
     cell, noise = rng.uniform(1, 2.2), rng.uniform(0.5, 5)
     frames = []

@@ -106,14 +106,14 @@ def no_face_example(background: Image, rng: Generator) -> Example:
 
 
 def _near(crop: Crop, rng: Generator) -> Crop:
-    """A crop from the last frame is close; one from the detector is less so."""
+    """Jitter a crop: slightly, as in tracking, or more, as after the detector."""
     loose = 1 if rng.random() < 0.35 else 0.3
     shift, zoom, roll = rng.normal(0, 0.07 * loose, 2), *rng.normal(0, (0.16 * loose, 0.3 * loose))
     return Crop(crop.centre + shift * crop.side, crop.side * np.exp(zoom), crop.roll + roll)
 
 
 def _beside(crop: Crop, landmarks: Array, rng: Generator) -> Crop:
-    """What is no face: a part of one, such as a mouth, or something next to it."""
+    """A crop that is not a face: a part of one, such as a mouth, or something next to it."""
     roll = crop.roll + rng.normal(0, 0.8)
     if rng.random() < 0.5:
         part = landmarks[rng.choice(len(landmarks), 2)].mean(0) + rng.normal(0, 0.05 * crop.side, 2)

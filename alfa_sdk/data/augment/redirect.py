@@ -42,7 +42,7 @@ class LidTravel:
 def redirect_gaze(
     face: RealPortrait, turn: Array, travel: LidTravel, rng: Generator, closure: float = 0
 ) -> RealPortrait:
-    """The face with (3,) `turn` added to its direction, and with a blink that has gone so far.
+    """A copy of the face with (3,) `turn` added to its gaze, and its lids at `closure`.
 
     The lids and the vergence also change a little at random, so that a warp is no clue to the gaze.
     """
@@ -77,7 +77,7 @@ def _move_eye(
     drops: Array,
     closure: float,
 ) -> None:
-    """In place. The rows of `axes` are a millimetre along the eyes' line and one down, in pixels.
+    """Warp one eye in place. `axes` holds one millimetre across and one down, in pixels.
 
     The rest is in those millimetres, from the iris. `drops` are of the upper lid, the lower lid and
     the corners.

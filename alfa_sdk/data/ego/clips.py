@@ -86,7 +86,7 @@ class Clips:
 
 
 def reframed(heatmap: Array, corner: Array, extent: Array) -> Array:
-    """The map of another area, given in fractions of its own. A negative extent mirrors it."""
+    """Resample a heatmap to another area, in fractions of its own. A negative extent mirrors."""
     move = np.c_[np.diag(extent), corner * len(heatmap)]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(heatmap, move, heatmap.shape, flags=flags)

@@ -77,7 +77,7 @@ class GazeFrame:
 
 @dataclass(frozen=True)
 class Recording:
-    """Nothing is read until it is asked for."""
+    """A video and its gaze. Neither is read until it is needed."""
 
     video: Path
     session: Path

@@ -53,7 +53,7 @@ def simulated(
 def write_simulation(
     folder: Path, recordings: int, seconds: float, seed: int, habit: tuple[float, float] = (0, 0)
 ) -> None:
-    """Videos, each with a plain CSV."""
+    """Write simulated videos into `folder`, each with a CSV of its gaze."""
     for number in progress_bar(range(recordings), "simulating"):
         path = folder / f"simulated-{seed}-{number:04}.mp4"
         scene = islice(simulated([seed, number], habit=habit), round(seconds * FPS))

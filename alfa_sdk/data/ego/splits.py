@@ -20,7 +20,7 @@ _END = 10**9
 
 
 def usual_split(recordings: Sequence[Recording]) -> Split:
-    """Every tenth session validates, with all the clips that were cut from it."""
+    """Hold out every tenth session for validation, with all its clips."""
     held = set(sorted({each.session for each in recordings})[9::10])
     return {
         TRAIN: [each for each in recordings if each.session not in held],

@@ -21,7 +21,7 @@ def targets_in(folder: Path) -> Path | None:
 
 
 def labelled_folders(data: Path) -> dict[str, Path]:
-    """By person: `data` itself or, as in the rendered benchmark, each `test` one level down."""
+    """Folders with a `targets.csv`, by person: `data` itself, or each `<person>/test` in it."""
     if targets_in(data):
         return {data.resolve().name: data}
     return {test.parent.name: test for test in sorted(data.glob("*/test")) if targets_in(test)}
@@ -36,7 +36,7 @@ def labelled_photos(folder: Path) -> list[Photo]:
 def camera_and_screen(
     folder: Path, camera: Camera | None, screen: Screen | None, fitted: Setup | None = None
 ) -> tuple[Camera | None, Screen]:
-    """Those given, or else those described in the folder or its parent, or else a profile's."""
+    """The camera and screen: as given, or from the folder or its parent, or the profile's."""
 
     def described(name: str) -> Iterator[Path]:
         return filter(Path.is_file, (folder / name, folder.resolve().parent / name))

@@ -48,12 +48,12 @@ def in_batches(samples: Iterable[Sample | None], size: int = 16) -> Iterator[tup
 
 
 def normalised_face(aim_mm: tuple[float, float, float]) -> Normalisation:
-    """The view that the field shares: 224 px, at a focal length of 960 from 600 mm."""
+    """The standard whole-face view: 224 px, at a focal length of 960 from 600 mm."""
     return Normalisation(width=224, height=224, centre_row=112, aim_mm=aim_mm)
 
 
 def toward_nose(share: float) -> Normalisation:
-    """Aimed that share of the way from the corners of the eyes to the wings of the nose."""
+    """The standard view, aimed that `share` of the way from the eyes to the nose."""
     x, y, z = (share * MEAN_FACE_MM[7:9].mean(0)).tolist()
     return normalised_face((x, round(y, 1), round(z, 1)))
 
@@ -83,7 +83,7 @@ class DatasetSubject:
         return Subject(self.name, self.dots, partial(read, view))
 
     def located(self, number: int) -> tuple[Image, Camera, HeadPose] | None:
-        """A picture as a photo from the data set's virtual camera, with the head that we see."""
+        """A picture, the data set's virtual camera, and the head pose that our landmarks find."""
         image, view = self.picture(number), self.view
         side = len(image)
         focal, middle = view.focal_px * side / view.width, (side - 1) / 2

@@ -81,7 +81,7 @@ def _write_person(renderer: Renderer, folder: Path, seed: int, number: int, turn
 
 
 def _other_eyes(person: Person, rng: Generator) -> Person:
-    """About twice as far from the usual eye as training's are."""
+    """Give a person unusual eyes: about twice as far from the mean as training's."""
     eyes = person.eyes
     eyes = replace(
         eyes,

@@ -30,7 +30,7 @@ class Render:
 
 @cache
 def _context() -> moderngl.Context:
-    """One a process: an object that is collected is freed in whichever context is current."""
+    """The one OpenGL context of this process. With several, objects are freed in the wrong one."""
     gl = moderngl.create_context(standalone=True, backend="egl")  # type: ignore[arg-type]
     gl.gc_mode = "auto"
     gl.front_face = "cw"

@@ -68,7 +68,7 @@ def seated_poses(
 
 @dataclass(frozen=True)
 class Sensor:
-    """A webcam's own way with light. It shares no step with the training's degradations."""
+    """Simulates a webcam's sensor. It shares no step with training's augmentation."""
 
     noise: float = 2
     """Its deviation in grey levels, at mid-grey."""

@@ -9,7 +9,7 @@ from alfa_sdk.ego.network.encoder import Attention
 
 
 class DecoderLayer(nn.Module):
-    """Post-norm, with no mask: the step is causal because it is fed nothing of the future."""
+    """A post-norm decoder layer. It needs no mask, since it is never given future frames."""
 
     def __init__(self, config: EgoConfig) -> None:
         super().__init__()
@@ -59,7 +59,7 @@ _DETAIL = 4
 
 
 class HistoryTokens(nn.Module):
-    """The paper's: a token for each patch of each map."""
+    """History as in the paper: a token for each patch of each earlier heatmap."""
 
     def __init__(self, config: EgoConfig) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class HistoryTokens(nn.Module):
 
 
 class HistoryChannels(nn.Module):
-    """Each query gains what the maps held at its patch, so the decoder has no more tokens."""
+    """History added to each query at its own patch, so the decoder gets no more tokens."""
 
     def __init__(self, config: EgoConfig) -> None:
         super().__init__()

@@ -36,7 +36,7 @@ _ROTARY_BASE = 100
 
 
 class Block(nn.Module):
-    """Pre-norm. DINO's layer scales are folded into `attention.out` and `down`."""
+    """A pre-norm block. DINO's layer scales are folded into `attention.out` and `down`."""
 
     def __init__(self, width: int, heads: int, eps: float) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class Block(nn.Module):
 
 
 class Rotary(nn.Module):
-    """Turns each patch's (…, tokens, size) channels by its row and column, and no other token's."""
+    """Rotary position encoding, by row and column, for the patch tokens only."""
 
     cos: Tensor
     sin: Tensor

@@ -9,7 +9,7 @@ from alfa_sdk.ego.network.step import EgoNet
 
 
 def label_maps(points: Tensor) -> Tensor:
-    """(..., 2) points to (..., 64, 64) Gaussians that sum to 1. That of NaN, untracked, is flat."""
+    """(..., 2) points to (..., 64, 64) Gaussians that sum to 1. A NaN point gives a flat map."""
     apart = torch.arange(MAP_CELLS, device=points.device) / MAP_CELLS - points[..., None]
     across, down = (-((apart * CELLS / SIGMA_CELLS) ** 2) / 2).nan_to_num().softmax(-1).unbind(-2)
     return down[..., None] * across[..., None, :]
@@ -38,7 +38,7 @@ def unroll(
 
 
 def distillation_targets(points: Tensor, teacher_heatmaps: Tensor) -> Tensor:
-    """Half the label and half a teacher's map, of any scale; or whichever of them there is."""
+    """Mix the label and the teacher's heatmap equally, or take whichever of them exists."""
     sums = teacher_heatmaps.sum((-2, -1), keepdim=True)
     share = torch.where(points[..., :1, None].isnan(), 1.0, 0.5) * (sums > 0)
     return label_maps(points).lerp(teacher_heatmaps / sums.clamp(min=1e-12), share)

@@ -80,7 +80,7 @@ class EgoNet(nn.Module):
         return heatmap, point, *(_pushed(old, new) for old, new in state)
 
     def decode(self, tokens: Tensor, memory: Tensor) -> Tensor:
-        """The head reads only the queries, so the last layer computes no others."""
+        """Run the decoder. Its last layer computes only the queries, which the head reads."""
         *first, last = self.layers
         for layer in first:
             tokens = layer(tokens, tokens, memory)
@@ -137,7 +137,7 @@ class EgoNet(nn.Module):
 
 
 def _pushed(older: Tensor, new: Tensor) -> Tensor:
-    """All but the oldest, then `new`. TensorRT can do nothing with uint8 but cast it."""
+    """Drop the oldest entry and append `new`, in float, since TensorRT can only cast uint8."""
     return torch.cat([older.float(), new.float()[:, None]], 1)[:, 1:].to(older.dtype)
 
 
@@ -164,7 +164,7 @@ def pixel_window(images: Tensor, centres: Tensor, scale: float) -> Tensor:
 
 
 def token_window(tokens: Tensor, centres: Tensor, scale: float) -> Tensor:
-    """The same of (batch, patches, width) tokens, but free to fall between patches."""
+    """Crop a square of (batch, patches, width) tokens, interpolating between patches."""
     grid = round(tokens.shape[1] ** 0.5)
     inside = (torch.arange(grid, device=tokens.device) + 0.5 - grid / 2) * scale
     across, down = _weights(centres[..., None] * grid - 0.5 + inside)

@@ -46,7 +46,7 @@ class FitResult:
 
 
 def rate_multiplier(name: str) -> float:
-    """As in the paper, layer3 and layer4 learn ten times as fast."""
+    """A layer's relative learning rate. As in the paper, it is ten in layer3 and layer4."""
     return 10.0 if name.startswith(("layer3", "layer4")) else 1.0
 
 

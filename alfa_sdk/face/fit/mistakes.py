@@ -110,7 +110,7 @@ def mistake_in_dots(
 def mistake_in_screen(
     faces: Sequence[Patch], screen: Screen, log_evidence: Callable[[Screen], float]
 ) -> str | None:
-    """The same with no dots. `log_evidence` is of the gaze, if it lies on a given screen."""
+    """The likeliest mistake in the screen, with no dots. `log_evidence` scores a screen."""
     hypotheses = _other_screens(screen, np.empty((0, 2)))
     odds = _weighed(hypotheses, lambda hypothesis: log_evidence(hypothesis.screen), faces, screen)
     return _likeliest(odds, log_evidence(screen) - np.log(_HARM_OVER_GAIN))
@@ -122,7 +122,7 @@ def _weighed(
     faces: Sequence[Patch],
     stated: Screen,
 ) -> dict[str, list[float]]:
-    """By cause, the log of each guess's chance times its evidence."""
+    """By cause, the log of each hypothesis's prior times its evidence."""
     distance_mm = np.median([face.origin[2] for face in faces])
     heads = np.array([face.angles_of(face.facing) for face in faces])
 
@@ -242,7 +242,7 @@ def _log_evidence(gaze: Array, labels: Array, kept: Array) -> float:
 
 
 def _log_evidence_for_no_labels(gaze: Array) -> float:
-    """The same if they are scattered about a point, by any amount."""
+    """The log density of gazes that are scattered about one point, whatever their labels."""
     count, variances = len(gaze), np.geomspace(1.5, 24, 9)[:, None] ** 2
     axes = _log_normal(gaze[:, None, None] - gaze.mean(0), variances).sum(0)  # (variances, 2)
     axes += np.log(2 * np.pi * variances / count) / 2 + _log_normal(gaze.mean(0), np.array(15**2))

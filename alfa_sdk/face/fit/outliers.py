@@ -39,7 +39,7 @@ def find_outliers(dots: Array, predictions: Array, labels: Array) -> Array:
 
 
 def _most_suspect(places: Array, residuals: Array) -> tuple[int, float]:
-    """A dot, and the odds that it is wrong.
+    """The dot that is likeliest to be wrong, and the odds that it is.
 
     The residuals are an offset, a gain error and noise, of unknown sizes. For each assumed
     size, one inverse gives how likely each dot is, given the others.

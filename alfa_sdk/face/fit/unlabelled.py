@@ -83,7 +83,7 @@ def fit_unlabelled(
 
 
 def unlabelled_rejection(anchors: Array, fitted: Array, before: float, after: float) -> str | None:
-    """The signs of harm that show without labels. Angles are (n, 2), and the rest degrees."""
+    """Why to roll back the adapters, if they show harm. `before` and `after` are degrees."""
     spread, fitted_spread = (mean_error_deg(each, each.mean(0)) for each in (anchors, fitted))
     if not after < 0.8 * before:
         return "it did not make the predictions more symmetric"
@@ -146,7 +146,7 @@ def _looks(predictions: Array) -> Array:
 def _log_belief(
     patches: Sequence[Patch], predictions: Array, screen: Screen | None
 ) -> tuple[Array, Array]:
-    """In each of (2, offsets); and the (n, 2) angles that the screen spans from each face."""
+    """The log posterior of each (2, offsets); and the (n, 2) angles that the screen spans."""
     belief = -2.5 * np.log1p((_OFFSETS / _USUAL_OFFSET[:, None]) ** 2 / 4)  # Student's t
     if screen is None:
         return belief, np.ones_like(predictions)
@@ -167,5 +167,5 @@ def _edges(patch: Patch, prediction: Array, screen: Screen) -> Array:
 
 
 def _below(margin: Array) -> Array:
-    """The chance that an prediction's noise is less than `margin`."""
+    """The chance that a prediction's noise is less than `margin`."""
     return torch.special.ndtr(torch.from_numpy(margin / _NOISE)).numpy()

@@ -63,7 +63,7 @@ def dense_then_factored(
     origin: str,
     licence: str,
 ) -> None:
-    """Train dense, factor, train again and save. `batch` takes a step, and `after` how many."""
+    """Train dense, factor, train again and save. `batch` takes a step and an offset, `after`."""
     network, (dense, factored) = start.network, stages
     with checkpoints_for(out, origin) as checkpoints:
         train_stage(multiply_out(network), dense, batch, loss, checkpoints)

@@ -27,7 +27,7 @@ _SIDE_PX = 224
 def held_out(
     people: list[DatasetSubject], names: str | None
 ) -> tuple[list[DatasetSubject], list[DatasetSubject]]:
-    """Those to train on, and the others: `names` with commas, "none", or else one in twenty.
+    """Split people into training and held out: `names` with commas, "none", or one in twenty.
 
     Gaze360 may give one person several numbers in a recording, so a recording counts as one.
     """
@@ -54,8 +54,7 @@ def pretrain(
     rank: int,
     earlier: Path | None,
 ) -> None:
-    """An `earlier` model takes the place of the dense stage, and keeps a view that is not of the
-    whole face."""
+    """Train on a data set. An `earlier` model replaces the dense stage, and keeps an eye view."""
     require_one_process()
     count = sum(len(person.dots) for person in people)
     dense_epochs = 0 if earlier else settings.epochs
@@ -102,7 +101,7 @@ def _batch(
 
 
 def _samples(subjects: Sequence[Subject], seed: int, place: int) -> Iterator[Sample]:
-    """From that place in the run to the next epoch's end. An epoch shows each sample once."""
+    """Yield shuffled samples, from position `place` in the run to the end of the next epoch."""
     starts = np.cumsum([0, *(len(subject.dots) for subject in subjects)])
     epoch, first = divmod(place, count := int(starts[-1]))
     orders = (_order(seed, epoch + n, count)[0 if n else first :] for n in range(2))

@@ -46,7 +46,7 @@ _MOST_TURN = np.radians([(-42, -34), (24, 34)])
 def train_gaze(
     faces: TrainingFaces, out: Path, settings: TrainingSettings, rank: int, earlier: Path | None
 ) -> float:
-    """Returns the error on unseen rendered people, in degrees.
+    """Train and save, and return the error on unseen rendered people, in degrees.
 
     An `earlier` model takes the place of the dense stage.
     """
@@ -124,7 +124,7 @@ def _two_of_one_person(faces: TrainingFaces, rng: Generator) -> tuple[list[Portr
 def _looking_elsewhere(
     face: RealPortrait, reach: float, travel: LidTravel, rng: Generator
 ) -> RealPortrait:
-    """Mostly down, as at a screen; a warp cannot show the white under an iris that looks up."""
+    """Warp the eyes to a random gaze. It is mostly down, since a warp cannot add white below."""
     change = rng.triangular((-34, -28), (-3, 0), (16, 28)) * reach
     before = to_angles(face.direction)
     head = to_angles(-head_pose(face.landmarks, face.lens).rotation[:, 2])

@@ -65,7 +65,7 @@ def _wide_convolutions(name: str, layer: nn.Module) -> bool:
 
 
 def _load_graph(network: LandmarkNet, path: Path) -> None:
-    """Weights keep their names in a graph, but for two that it holds transposed."""
+    """Load a landmark graph's weights: by name, except two that ONNX holds transposed."""
     refusal = AlfaError(f"{path} is no landmark graph. Give one from alfa train landmarks.")
     try:
         stored = onnx.load_from_string(read_file(path)).graph.initializer

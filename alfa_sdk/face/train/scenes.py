@@ -27,7 +27,7 @@ _KEPT_FACES, _KEPT_BACKGROUNDS = 20_000, 8_000
 
 
 class Scenes:
-    """Decoding and drawing take far longer than the network does, so small copies are kept."""
+    """Makes the detector's training scenes. Decoding is slow, so small copies are cached."""
 
     def __init__(self, faces: TrainingFaces) -> None:
         self._faces, self._small = faces, cache(self._small_face)
@@ -90,7 +90,7 @@ class Scenes:
         return image, (face.landmarks + 0.5) * zoom - 0.5
 
     def _new_background(self, number: int) -> Image:
-        """A real room has far more small detail than drawn clutter, some of it like a face."""
+        """Make a background with real pictures' fine detail, which drawn clutter lacks."""
         rng = np.random.default_rng(number)
         side = int(rng.integers(1, 3)) * _SCENE_PX
         scene = cv2.resize(
@@ -114,7 +114,7 @@ class Scenes:
 
 
 def _paste_piece(scene: Image, image: Image, landmarks: Array, rng: Generator) -> None:
-    """Real textures with the same edges as the faces have, so that an edge is no clue."""
+    """Paste a patch of real texture with a face's soft edge, so that the edge is no clue."""
     size = np.array(image.shape[1::-1])
     width, height = (
         (Crop.around(landmarks).side * rng.uniform(0.2, 0.5, 2)).clip(2, size).astype(int)

@@ -59,7 +59,7 @@ def compare(
     screen: Screen | None = None,
     keep: Path | None = None,
 ) -> Results:
-    """Each result is a small file, which holds no picture: in `keep`, or else until the end."""
+    """Run every trial. Each result is cached as a small file: in `keep`, or until the end."""
     bases = {key: base_model(*key) for key in dict.fromkeys((t.model, t.svd_rank) for t in trials)}
     models = {trial: bases[trial.model, trial.svd_rank] for trial in trials}
     view, *others = {model.config.normalisation for model in bases.values()}
@@ -103,7 +103,7 @@ def _named(subjects: list[Subject], people: str | None) -> list[Subject]:
 def _jobs(
     split: Split, models: Mapping[Trial, FaceWeights], seeds: int, folder: Path
 ) -> list[_Job]:
-    """A file is named for what its result depends on, so that no other run's is taken for it."""
+    """A job for each trial and seed. Its file is named by a hash of all that it depends on."""
     person = hashlib.sha256()
     for array in chain((split.patches, split.labels), chain.from_iterable(split.tests())):
         person.update(array.tobytes())
@@ -132,7 +132,7 @@ def _run(jobs: Sequence[_Job], split: Split) -> None:
 
 
 def rows_of(results: Results, settings: Mapping[Trial, str]) -> list[dict[str, Any]]:
-    """Each person counts alike. The spread is the deviation of that mean over the seeds."""
+    """A row for each trial: the mean over people, and that mean's deviation over seeds."""
     rows = []
     for trial, people in results.items():
         errors = np.array([[each.error_deg for each in seeds] for seeds in people.values()])

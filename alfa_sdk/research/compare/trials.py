@@ -99,7 +99,7 @@ class Fitted:
 
 
 def base_model(path: Path | None, svd_rank: int | None) -> FaceWeights:
-    """With `svd_rank`, cut down to that, and not trained again."""
+    """Load a face model and, given `svd_rank`, truncate it without training it again."""
     model = FaceWeights.load(path)
     if svd_rank is None or (svd_rank == model.config.rank and not model.config.dense):
         return model
@@ -114,7 +114,7 @@ def base_model(path: Path | None, svd_rank: int | None) -> FaceWeights:
 
 
 def fitted(model: FaceWeights, trial: Trial, patches: Array, labels: Array, seed: int) -> Fitted:
-    """`labels` are looked at only if the trial's loss is theirs."""
+    """Fit one trial. `labels` are used only if its loss is "labels"."""
     patches, labels = patches[: trial.photos], labels[: trial.photos]
     began, base = perf_counter(), partial(predict, model.network)
     network: nn.Module = model.network
@@ -165,7 +165,7 @@ class Split:
 
 
 def split_of(subject: Subject, photos: int, frontal: bool) -> Split | None:
-    """The first photo of each of the first dots fits. None if that would leave nothing to test."""
+    """Take one photo of each of the first dots to fit. None if none would be left to test."""
     subject = Subject(subject.name, subject.dots, lru_cache(_HELD)(subject.read))
     chosen: dict[int, Sample] = {}
     for number, dot in enumerate(subject.dots.tolist()):

@@ -114,7 +114,7 @@ class Attention:
 
     @property
     def excess(self) -> Array:
-        """Over the uniform weight, as a share of it."""
+        """How far each weight is above uniform, as a share of the uniform weight."""
         return self.weights.astype(np.float64) * self.weights.shape[1] - 1
 
     @property
@@ -136,7 +136,7 @@ class Attention:
 def layer_activations(
     network: nn.Module, person: Mapping[str, Array], patch: Image
 ) -> dict[str, LayerActivations]:
-    """Every layer gets the base model's input, so that its update is seen apart from the others."""
+    """Each layer's activations on the base model's input, so that updates are seen alone."""
     found: dict[str, LayerActivations] = {}
 
     def hook(name: str, layer: Factored, inputs: tuple[Tensor], outputs: Tensor) -> None:

@@ -12,7 +12,7 @@ _LARGE_PX, _TILE_PX = 480, 192
 
 
 def peak(activation: Array) -> float:
-    """What gets the full colour. The padding makes a few places at the edge stand far out."""
+    """The value that gets the full colour: the 99th percentile, which ignores padding's spikes."""
     return float(np.percentile(activation, 99))
 
 

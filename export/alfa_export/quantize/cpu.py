@@ -107,7 +107,7 @@ def gptq_weights(layers: Mapping[str, nn.Module], run: Callable[[], object]) -> 
 
 
 def _round(units: Tensor, gram: Tensor) -> Tensor:
-    """`units` is (inputs, outputs), and `gram` is the (inputs, inputs) sum of x xᵀ."""
+    """GPTQ for one layer: (inputs, outputs) weights in steps, and the inputs' Gram matrix."""
     damped = gram.double() + torch.eye(len(gram)) * (_DAMPING * gram.diag().mean() + 1e-9)
     spread = torch.linalg.cholesky(
         torch.cholesky_inverse(torch.linalg.cholesky(damped)), upper=True

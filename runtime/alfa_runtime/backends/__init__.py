@@ -25,7 +25,7 @@ def packaged_graph(name: Literal["detector", "landmarks"]) -> bytes:
 
 
 def why_not_here(backend: Backend) -> str | None:
-    """What this machine lacks for a backend, found by trying it."""
+    """Why a backend cannot run on this machine, found by trying it; or None if it can."""
     try:
         if backend == "tensorrt":
             tensorrt(), gpu_name()
@@ -46,7 +46,7 @@ def why_not_for(backend: Backend, graph: Graph) -> str | None:
 
 
 def choose_backend(name: str, graph: Graph, failed: Mapping[Backend, str] | None = None) -> Backend:
-    """A backend that is named runs or fails. `auto` is the fastest that can run `graph` here.
+    """Pick a backend: the named one or an error, or for `auto` the fastest that runs `graph`.
 
     `failed` has those that did not start, and why.
     """
@@ -73,7 +73,7 @@ def choose_backend(name: str, graph: Graph, failed: Mapping[Backend, str] | None
 def open_runner(
     backend: Backend, folder: Path, graph: Graph, content: bytes, external: Mapping[str, bytes]
 ) -> Runner:
-    """`content` is the graph's file in `folder`, and `external` each data file that it names."""
+    """Load a graph. `content` is its file in `folder`, and `external` each data file it names."""
     if backend == "tensorrt":
         return TensorRTRunner(engine_for(folder, graph, content), graph)
     return OnnxRunner(content, external, graph.state, backend)

@@ -14,7 +14,7 @@ from alfa_runtime.common.base import AlfaError, Array
 
 
 def _call(name: str, *arguments: Any) -> Any:
-    """Each function of cuda-bindings returns a status, and then its result if it has one."""
+    """Call a driver function by name, raise if its status is an error, and return its result."""
     from cuda.bindings import driver
 
     status, *results = getattr(driver, name)(*arguments)
@@ -43,7 +43,7 @@ def gpu_name() -> str:
 
 @contextmanager
 def on_gpu() -> Iterator[None]:
-    """A context is current in one thread, and a stream may be opened in one and fed in another."""
+    """Make CUDA's context current in this thread, which may not be the one that opened it."""
     _call("cuCtxPushCurrent", _gpu()[1])
     try:
         yield

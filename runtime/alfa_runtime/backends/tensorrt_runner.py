@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 def tensorrt() -> Any:
-    """TensorRT 10 or 11, or else TensorRT for RTX. What is used here is the same in all three."""
+    """Import TensorRT 10 or 11, or else TensorRT for RTX. The calls used here are the same."""
     for name in filter(find_spec, ("tensorrt", _RTX)):
         try:
             return import_module(name)
@@ -35,14 +35,14 @@ def tensorrt() -> Any:
 
 
 def builder_name() -> str:
-    """All that an engine depends on but its graph. Those for RTX suit any GPU, and need none."""
+    """TensorRT's version and the GPU's name. The RTX edition's engines suit any GPU."""
     trt = tensorrt()
     return f"{trt.__name__} {trt.__version__}" + ("" if trt.__name__ == _RTX else f", {gpu_name()}")
 
 
 @cache
 def logger() -> Any:
-    """TensorRT keeps the first logger for good. This one passes its messages on to `logging`."""
+    """The one TensorRT logger of this process, which passes its messages on to `logging`."""
     trt = tensorrt()
 
     class Logger(trt.ILogger):  # type: ignore[name-defined]
@@ -62,7 +62,7 @@ def failure(what: str, cause: str = "") -> AlfaError:
 
 
 def engine_for(folder: Path, graph: Graph, content: bytes) -> bytes:
-    """The engine of the graph whose file holds `content`: from `folder`, or else built and kept."""
+    """The engine for a graph's `content`: cached in `folder`, or else built and cached there."""
     path, stem = folder / graph.file, f"{graph.file}.{_digest(content, builder_name().encode())}"
     damaged = []
     for kept in folder.glob(f"{stem}.*.engine"):

@@ -57,7 +57,7 @@ def version_option(
         ),
     ] = False,
 ) -> None:
-    """Give this to `app.callback()`."""
+    """The top-level `--version` option, for `app.callback()`."""
 
 
 def launch(app: typer.Typer) -> None:
@@ -83,7 +83,7 @@ def launch(app: typer.Typer) -> None:
 
 @contextmanager
 def stop_request() -> Iterator[Event]:
-    """Ctrl-C, SIGTERM or SIGHUP sets this, so that the work can end where its output is whole.
+    """Yield an event that Ctrl-C, SIGTERM or SIGHUP sets, so that work can stop cleanly.
 
     One that comes much later acts as usual. Impatient hands and wrappers send two at once.
     """
@@ -106,7 +106,7 @@ def stop_request() -> Iterator[Event]:
 def _handling(
     signals: list[signal.Signals], handler: Callable[[int, object], None]
 ) -> Iterator[dict[signal.Signals, Any]]:
-    """Yields the handlers that were there. A hang-up that is ignored, as under nohup, stays so."""
+    """Handle these signals within the block, and yield the old handlers. Respects nohup."""
     ignored = [s for s in signals if s.name == "SIGHUP" and signal.getsignal(s) == signal.SIG_IGN]
     usual = {each: signal.signal(each, handler) for each in signals if each not in ignored}
     try:

@@ -95,7 +95,7 @@ def flush(path: Path) -> None:
 
 
 def replace_folder(draft: Path, final: Path) -> None:
-    """In one step where the system can. Elsewhere the old folder steps aside for a moment."""
+    """Swap a folder in: atomically on Linux, and elsewhere by way of a backup name."""
     if _exchange(draft, final):
         return
     final.rename(backup_path(final))

@@ -44,13 +44,13 @@ def read_file(path: PathLike, most_mb: int = MOST_FILE_MB) -> bytes:
 
 
 def read_text(path: PathLike, most_mb: int = MOST_TABLE_MB) -> str:
-    """UTF-8, or the UTF-16 that Windows calls Unicode. A byte that is neither becomes U+FFFD."""
+    """Read UTF-8 or UTF-16 text. A byte that cannot be decoded becomes U+FFFD."""
     content = read_file(path, most_mb)
     return content.decode(json.detect_encoding(content), "replace")
 
 
 def read_fields(path: PathLike) -> dict[str, Any]:
-    """A JSON object that a person wrote, comments and all, with its keys in lower case."""
+    """Read a JSON object that may have comments, with its keys in lower case."""
     text = read_text(path, MOST_SETTINGS_MB)
     try:
         fields = json5.loads(text, allow_duplicate_keys=False)
@@ -63,5 +63,5 @@ def read_fields(path: PathLike) -> dict[str, Any]:
 
 
 def bare_name(name: str) -> str:
-    """For matching a column's or a key's name, so that "Time (s)" is time_s."""
+    """A name without case or punctuation, so that "Time (s)" matches time_s."""
     return re.sub(r"[\W_]", "", name).lower()

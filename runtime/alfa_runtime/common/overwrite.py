@@ -29,7 +29,7 @@ _ENOUGH_BYTES = 1024
 
 
 def signature(kind: Output, path: Path) -> bytes:
-    """For the end of a file. Viewers pass over it, and an editor that saves the file drops it."""
+    """The marker that ends an output of ours. Viewers ignore it, and editors drop it."""
     comment = f"<!-- alfa {kind} -->\n".encode()
     if path.suffix.lower() == ".mp4":
         return (8 + len(comment)).to_bytes(4, "big") + b"free" + comment

@@ -17,5 +17,5 @@ def progress_bar(
 
 
 def busy(label: str) -> AbstractContextManager[object]:
-    """A line on a terminal, for as long as work that has no steps to count goes on."""
+    """Show `label` on a terminal during work that has no steps to count."""
     return tqdm(desc=label, bar_format="{desc}", leave=False, disable=None)

@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 
 def earth_movers_distance(heatmaps: Array, reference: Array) -> Array:
-    """Between (n, 64, 64) heatmaps and their references, along x and y, in fractions of the side.
+    """How far the mass of (n, 64, 64) heatmaps is from the references', in fractions of a side.
 
     The predicted point is a poor measure: between two equal peaks it jumps at the least rounding.
     """
@@ -48,7 +48,7 @@ class EgoBundle(Bundle[EgoManifest]):
         return self._paced_runner(profile)
 
     def parity(self) -> Parity:
-        """This backend against the outputs that the graph gave when it was exported."""
+        """Compare this backend's heatmaps with those that were stored at export."""
         heatmaps = run_stream(self._paced_runner(None).network, self.probes())
         expected = np.frombuffer(self.read(self.manifest.heatmaps), "<f4").reshape(heatmaps.shape)
         return Parity.of(

@@ -33,7 +33,7 @@ class EgoRows:
         self._last: Gaze
 
     def rows(self, frame: Frame) -> list[Row]:
-        """A folder's photos count as the frames of a video."""
+        """Track a frame, and return its one row. A folder's photos count as a video."""
         last = self._last = self.gaze(frame.image, frame.time_s)
         numbers = {"x": last.x, "y": last.y, "confidence": last.confidence}
         if last.direction is not None:

@@ -39,7 +39,7 @@ class FaceBundle(Bundle[FaceManifest]):
         self.landmarks(), self.gaze()
 
     def graph_for(self, backend: str) -> Graph:
-        """CUDA has no int8, but an int8 bundle holds the fp32 graph too."""
+        """The gaze graph for a backend. CUDA has no int8, so it gets the fp32 one."""
         manifest = self.manifest
         in_fp32 = backend == "cuda" and manifest.precision == "int8"
         return manifest.gaze_fp32 if in_fp32 else manifest.gaze
@@ -59,7 +59,7 @@ class FaceBundle(Bundle[FaceManifest]):
         return bool(np.frombuffer(self._person(profile), "<f4").any())
 
     def base_gaze(self) -> Callable[[], Runner]:
-        """Opens a second gaze network, with no person in it, when it is first called.
+        """A function that opens the base model's gaze network, once, when first called.
 
         The graph is read now: the folder may be gone or replaced by then.
         """

@@ -44,7 +44,7 @@ class Detector:
         self._network = OnnxRunner(graph or packaged_graph("detector"))
 
     def __call__(self, frame: Image) -> list[Candidate]:
-        """Best first."""
+        """The squares that may hold a face, best first."""
         size = np.array(frame.shape[1::-1])
         width, height = small = np.maximum(size * SEARCH_PX // size.max(), 1)
         square = np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8)
@@ -111,7 +111,7 @@ class FaceFinder:
         return self.refine(frame, face.crop)
 
     def refine(self, frame: Image, crop: Crop, hopeless: float = _HOPELESS) -> Detection | None:
-        """The face in or near `crop`, following it until the crop fits.
+        """Run the landmarks from `crop`, moving it until it fits the face. None if there is none.
 
         The network sees a face in much that is none, and then wanders. So one that has left the
         crop, or whose eyes are outside the frame, does not count.

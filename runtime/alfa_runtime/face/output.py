@@ -28,7 +28,7 @@ class FaceRows:
         self._last: list[Face] = []
 
     def rows(self, frame: Frame) -> list[Row]:
-        """One for each face. A photo does not follow from the frame before it."""
+        """Track a frame, and return a row for each face. Each photo starts afresh."""
         if frame.file is not None:
             self.gaze.reset()
         self._last = self.gaze(frame.image, frame.time_s)

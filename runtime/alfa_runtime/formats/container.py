@@ -26,7 +26,7 @@ def write_tensors(path: PathLike, what: str, header: Record, tensors: Mapping[st
 def read_tensors(
     path: PathLike, what: str, kind: type[Header], cure: str, *, header_only: bool = False
 ) -> tuple[Header, dict[str, Array]]:
-    """`what` is "model" or "profile"; `cure` says how to get a good one."""
+    """Read and verify a "model" or "profile", as `what` says. `cure` ends each error."""
     try:
         check_length(path, MOST_TABLE_MB if what == "profile" else MOST_FILE_MB)
         with safe_open(path, "np") as file:
@@ -58,7 +58,7 @@ def with_checksum(record: Record, tensors: Mapping[str, Array], indent: int | No
 
 
 def verify_checksum(text: str | bytes, tensors: Mapping[str, Array]) -> tuple[str | bytes, bool]:
-    """The JSON without its checksum, and whether it and the tensors are as they were sealed."""
+    """The JSON without its checksum, and whether that matches it and the tensors."""
     try:
         fields = dict(json.loads(text))
     except (TypeError, ValueError):
@@ -68,7 +68,7 @@ def verify_checksum(text: str | bytes, tensors: Mapping[str, Array]) -> tuple[st
 
 
 def _checksum(fields: Mapping[str, Any], tensors: Mapping[str, Array]) -> str:
-    """Of the values, not of their spelling, which git and editors change."""
+    """SHA-256 of the values and not of their formatting, which git and editors change."""
     layout = {name: [tensor.dtype.name, tensor.shape] for name, tensor in tensors.items()}
     digest = hashlib.sha256(json.dumps([fields, layout], sort_keys=True).encode())
     for name in sorted(tensors):

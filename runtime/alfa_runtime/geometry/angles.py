@@ -15,7 +15,7 @@ def unit(vectors: Array) -> Array:
 
 
 def cross(first: Array, second: Array) -> Array:
-    """Of two (3,) vectors, for which NumPy's own takes twenty times as long."""
+    """The cross product of two (3,) vectors. NumPy's takes twenty times as long."""
     (a, b, c), (x, y, z) = first.tolist(), second.tolist()
     return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
 

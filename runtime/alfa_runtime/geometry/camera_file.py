@@ -68,7 +68,7 @@ class _Entries:
         return [bare_name(str(value)) for value in values if isinstance(value, str | int)]
 
     def numbers(self, key: object, value: Any) -> list[float]:
-        """Of a number, a list, a matrix as rows or as `data`, or text with spaces between."""
+        """Flatten a number, a list, a matrix or space-separated text to a list of floats."""
         value = value.get("data", "?") if isinstance(value, dict) else value
         value = value.replace(",", " ").split() if isinstance(value, str) else value
         rows = value[:_MOST_NUMBERS] if isinstance(value, list) else [value] * (value is not None)

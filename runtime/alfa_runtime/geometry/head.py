@@ -66,7 +66,7 @@ class Crop:
         return math.dist(self.centre, other.centre) < 0.35 * max(self.side, other.side)
 
     def fits(self, other: "Crop") -> bool:
-        """Whether it is of about the same size too."""
+        """Whether `other` is around this face, and of about the same size."""
         return self.overlaps(other) and 1 / _MOST_ZOOM < self.side / other.side < _MOST_ZOOM
 
     def cut(self, frame: Image) -> Image:
@@ -74,13 +74,13 @@ class Crop:
 
 
 def transform_points(points: Array, matrix: Array) -> Array:
-    """(n, 2) points through a (3, 3) affine map."""
+    """Apply a (3, 3) affine map to (n, 2) points."""
     return points @ matrix[:2, :2].T + matrix[:2, 2]
 
 
 @dataclass(frozen=True)
 class HeadPose:
-    """In the camera's axes."""
+    """Where a head is and how it is turned, in the camera's axes."""
 
     origin: Array
     """The point between the eyes, in millimetres."""

@@ -26,7 +26,7 @@ class Patch:
     """The (3,) direction in which the head points, in the real camera's axes."""
 
     def angles_of(self, direction: Array) -> Array:
-        """The (pitch, yaw) in the patch's axes, of a direction in the real camera's axes."""
+        """Turn a direction in the real camera's axes into (pitch, yaw) in the patch's."""
         return to_angles(self.rotation @ direction)
 
     def direction_of(self, angles: Array) -> Array:

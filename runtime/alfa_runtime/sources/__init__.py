@@ -42,7 +42,7 @@ def frames_of(
 def open_source(
     source: PathLike | int, camera: Camera | None = None, *, decode_ahead: bool = False
 ) -> Source:
-    """A whole number that names no file is a camera, and so is a device such as /dev/video0."""
+    """Open a path, an address or a camera. A number is a camera, unless a file has that name."""
     if isinstance(source, int) or (str(source).isdecimal() and not Path(source).exists()):
         return open_camera(int(str(source)), camera)
     if _ADDRESS.match(str(source)):

@@ -59,7 +59,7 @@ def too_large(name: object) -> AlfaError:
 
 
 def checked_time(time_s: object) -> float | None:
-    """A time that is no number would spoil the filters, and every later result."""
+    """Refuse a time that is not a finite number, which would corrupt the filters for good."""
     if time_s is None:
         return None
     if not (isinstance(time_s, SupportsFloat) and math.isfinite(time_s)):

@@ -54,7 +54,7 @@ def _live(captured: Frames, name: str, question: str) -> Source:
 
 
 def _as_they_arrive(frames: Frames) -> Frames:
-    """Many cameras send no times, and FFmpeg then makes some up."""
+    """Stamp frames with their arrival, since FFmpeg invents times for cameras that send none."""
     start = monotonic()
     with closing(frames):
         for frame in frames:

@@ -36,7 +36,7 @@ _UNDECODABLE = (OSError, EOFError, RuntimeError, SyntaxError, ValueError)
 
 
 def is_photo(path: Path) -> bool:
-    """By its name or, where that does not say so, by its content."""
+    """Whether a file is a photo, by its extension or else by its content."""
     suffix = path.suffix.lower()
     return suffix in PHOTO_SUFFIXES or (
         suffix not in _RUNS_OF_PHOTOS and path.is_file() and starts_as_photo(path)
@@ -44,7 +44,7 @@ def is_photo(path: Path) -> bool:
 
 
 def photos_in(folder: Path) -> list[Path]:
-    """In the order of a file manager: 2.jpg comes before 10.jpg.
+    """A folder's photos, in natural order: 2.jpg comes before 10.jpg.
 
     Sub-folders, hidden files and files that are not named as photos are passed over.
     """
@@ -64,7 +64,7 @@ def photos_in(folder: Path) -> list[Path]:
 
 
 def read_photo(path: PathLike) -> Image:
-    """In BGR. The content decides the format, whatever the name ends in."""
+    """Decode a photo to upright BGR. Its content decides the format, whatever its extension."""
     with opened(path) as file:
         try:
             picture = _header(file)
@@ -92,7 +92,7 @@ def starts_as_photo(path: Path) -> bool:
 
 
 def _header(file: BinaryIO) -> PIL.Image.Image:
-    """Nothing is decoded yet."""
+    """Open a picture and read its header, without decoding the pixels."""
     try:
         return PIL.Image.open(file, formats=_FORMATS)
     except PIL.UnidentifiedImageError:
@@ -110,7 +110,7 @@ def _header(file: BinaryIO) -> PIL.Image.Image:
 
 
 def _upright(picture: PIL.Image.Image) -> PIL.Image.Image:
-    """Pillow's `exif_transpose` also writes the tags again, which fails on some cameras' own."""
+    """Apply the EXIF orientation. Pillow's `exif_transpose` fails on some cameras' tags."""
     picture.load()  # The TIFF and HEIC decoders turn the picture themselves, and drop the tag.
     turn = _TURNS.get(picture.getexif().get(Base.Orientation, 1))
     return picture if turn is None else picture.transpose(turn)

@@ -14,12 +14,12 @@ _PARTING_S = 2.0
 
 
 def prefetch(frames: Frames) -> Frames:
-    """Every frame, in order."""
+    """Yield every frame in order, read a few ahead on another thread."""
     return _ReaderThread(frames, skip=False).frames(None)
 
 
 def latest_only(frames: Frames, patience_s: float) -> Frames:
-    """The latest frame that has not been given yet. Raises TimeoutError if none comes."""
+    """Yield the newest frame each time, skipping older ones. TimeoutError if none comes."""
     return _ReaderThread(frames, skip=True).frames(patience_s)
 
 

@@ -56,7 +56,7 @@ def video_facts(path: Path) -> VideoFacts:
 
 
 def open_video(path: Path, first: int = 0) -> Source:
-    """From the frame numbered `first` on. At a variable rate that place is only approximate."""
+    """Open a video from frame `first`. At a variable rate that position is approximate."""
     video = Video(path)
     return Source(video.frames(first), video.length, video.fps)
 
@@ -104,7 +104,7 @@ class Video:
         self._time_s = 0.0
 
     def frames(self, first: int = 0) -> Frames:
-        """Raises FramesLost after the last frame that can be read, if any could not be."""
+        """Yield the frames from number `first`, then raise FramesLost if any were damaged."""
         av, stream, given = pyav(), self._stream, 0
         converter, earliest_s = av.video.reformatter.VideoReformatter(), (first - 0.5) / self.fps
         with self._file:
@@ -126,7 +126,7 @@ class Video:
             raise FramesLost(f"{self._name} {self._damage}. {self._cure}")
 
     def _decoded(self) -> Iterator["VideoFrame"]:
-        """A recording may begin between two key frames. What comes before the first is no loss."""
+        """Decode the packets, noting damage. Errors before the first key frame do not count."""
         av, begun = pyav(), False
         for packet in self._packets():
             begun = begun or packet is None or packet.is_keyframe
@@ -182,7 +182,7 @@ class Video:
     def _timed(
         self, frames: Iterator["VideoFrame"], start_s: float | None
     ) -> Iterator[tuple["VideoFrame", float]]:
-        """Times count from `start_s`, or else from the first frame, and always rise.
+        """Give each frame a rising time, counted from `start_s` or else from the first frame.
 
         A frame with no time follows at the usual rate. So does one whose clock has gone back, as
         where two recordings were joined.
@@ -198,7 +198,7 @@ class Video:
             yield frame, time_s
 
     def _stamp_s(self, frame: "VideoFrame") -> float | None:
-        """AVI stores no times of display, only of decoding."""
+        """A frame's timestamp. AVI stores only times of decoding, not of display."""
         stamp = frame.dts if self._format == "avi" or frame.pts is None else frame.pts
         return None if stamp is None else float(stamp * self._stream.time_base)
 
@@ -215,8 +215,7 @@ def _options_for(scheme: str) -> dict[str, str]:
 
 
 def _as_shown(image: Image, frame: "VideoFrame", pixel_shape: Any) -> Image:
-    """With square pixels, and turned or flipped as the file says: a phone stores its frames as the
-    sensor lies."""
+    """Make the pixels square, and apply the file's rotation or flip, as a player does."""
     height, width = image.shape[:2]
     if (shown := round(width * (pixel_shape or 1))) != width:
         check_size(shown, height, "a frame")

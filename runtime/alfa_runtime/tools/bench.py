@@ -116,7 +116,7 @@ def step(network: Runner, picture: Array) -> None:
 def median_ms(
     jobs: Mapping[str, Callable[[], object]], rounds: int = 5, repeats: int = 20
 ) -> dict[str, float]:
-    """Each job's median time. They take turns, so that a busy spell falls on them all alike."""
+    """Each job's median time. The jobs are interleaved, so that noise affects all alike."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():

@@ -136,7 +136,7 @@ def video_writer(
 
 @contextmanager
 def in_background(write: FrameWriter) -> Iterator[FrameWriter]:
-    """`write` on a thread of its own, one frame behind the caller, who must not change it."""
+    """Run `write` on another thread, one frame behind. Do not change a frame once passed."""
     pending: list[Future[object]] = []
 
     def wait() -> None:

@@ -16,7 +16,7 @@ from alfa_runtime.tools.sinks import overlay_writer, table
 def stream(
     tracker: Rows, source: str, out: str, overlay: Path | None, stop: Event, force: bool = False
 ) -> tuple[int, int]:
-    """Returns the count of frames, and of those with gaze.
+    """Track a whole source into `out`. Returns the count of frames, and of those with gaze.
 
     `stop` ends it between two frames. The output so far is kept then, and if frames are lost.
     """

@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def recordings_in(path: Path) -> list[Recording]:
-    """`path` is a video, or a folder that is searched all the way down."""
+    """The recordings at `path`: a video, or a folder that is searched recursively."""
     if not path.exists():
         raise AlfaError(f"{path} does not exist. Give a recording, or a folder of them.")
     root = path.absolute()

@@ -22,14 +22,14 @@ def ego4d(video: Path) -> Recording | None:
 
 
 def _track(path: Path, recording: Recording) -> Track:
-    """Its y runs upward."""
+    """Read the gaze. Ego4D's y runs upward."""
     table = read_table(path, _columns(path))
     times_s, x, y = map(table.numbers, table.columns)
     return Track(times_s, np.c_[x, 1 - y])
 
 
 def _columns(path: Path) -> Sequence[str]:
-    """Under other names, they are the second, the sixth and the seventh."""
+    """The time, x and y columns. If named otherwise, they are the second, sixth and seventh."""
     text = read_file(path)[:4096].decode("utf-8-sig", "replace").strip().lower()
     names = re.split(r"[,;\t]", text.partition("\n")[0])
     return _COLUMNS if _COLUMNS[1] in text or len(names) < 7 else (names[1], names[5], names[6])

@@ -13,7 +13,7 @@ _SIDE_PX = 1408
 
 
 def egoexo4d(video: Path) -> Recording | None:
-    """`214-1` is the colour camera of the glasses. The wearer's own calibration comes first."""
+    """Recognise the glasses' colour video, `214-1`. Personalised gaze is preferred."""
     if not video.stem.endswith("_214-1"):
         return None
     for take in video.parents[:4]:

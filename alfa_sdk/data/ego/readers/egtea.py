@@ -16,7 +16,7 @@ _COLUMNS = [f"{eye} {name}" for eye in "bl" for name in ("por x [px]", "por y [p
 
 
 def egtea(video: Path) -> Recording | None:
-    """A clip or, if it is named for the session alone, a whole session's video."""
+    """Recognise a clip, or a whole session's video, by the gaze file of its session."""
     clip = re.fullmatch(r"(.+?)(?:-\d+-\d+-F(\d+)-F\d+)?", video.stem)
     assert clip
     for folder in video.parents[:3]:

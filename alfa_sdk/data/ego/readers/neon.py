@@ -22,7 +22,7 @@ def neon(video: Path) -> Recording | None:
 
 
 def _native(recording: Recording) -> Track:
-    """Each part of a recording has its own video, and its frames' times beside it."""
+    """Read Neon's own files. Each part of a recording has its own video and frame times."""
     with needs("pupil-labs-neon-recording", "reading Neon's own files"):
         from pupil_labs.neon_recording import NeonRecording
     try:

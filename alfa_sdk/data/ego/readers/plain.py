@@ -15,7 +15,7 @@ _YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", "")
 
 
 def plain(video: Path, alone: bool) -> Recording | None:
-    """A video that is `alone` in its folder may call its table `gaze.csv`."""
+    """Recognise a video by a CSV of its name or, if it is `alone` in its folder, `gaze.csv`."""
     for stem in (video.stem, "gaze") if alone else (video.stem,):
         for suffix in (".csv", ".CSV"):
             if (path := video.with_name(stem + suffix)).is_file() and not is_output(path, "table"):

@@ -84,7 +84,7 @@ def _gaze(vectors: Array, stated: Array, rows: list[TextRow]) -> tuple[Array, bo
 
 
 def _facing(turns: Array) -> Array:
-    """A head's z axis may point into the face or out of it. These faces look toward the camera."""
+    """Rotation vectors to the heads' (pitch, yaw), whichever way the data's z axis points."""
     axes = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in turns])
     return to_angles(-axes * np.sign(axes[:, 2:]))
 

@@ -17,7 +17,7 @@ _XGAZE_FACES, _MPII_FACES = "face_patch", "Data/data"
 
 
 def hdf5_person(path: Path) -> DatasetSubject:
-    """Both store (pitch, yaw) of the gaze and of the head, in our convention."""
+    """Read one person's file. Both data sets store (pitch, yaw) in our convention."""
     with _opened(path) as file:
         if _XGAZE_FACES in file:
             if "face_gaze" not in file:
@@ -59,7 +59,7 @@ def _require_radians(angles: Array, path: Path) -> None:
 
 
 def _picture(path: Path, key: str, number: int) -> Image:
-    """The file is opened for each picture, since a handle does not survive a fork."""
+    """Read one picture. The file is opened each time, since a handle does not survive a fork."""
     with _opened(path) as file:
         pixels = file[key][number]
     # MPIIFaceGaze's were laid out for Caffe: upright planes of blue, green and red.

@@ -26,7 +26,7 @@ def annotation_in(folder: Path) -> Path | None:
 
 
 def mpii_person(annotation: Path) -> DatasetSubject:
-    """Faces are normalised by the data set's own head poses, as its authors do it."""
+    """Read one person. Faces are normalised by the data set's head poses, as its authors do."""
     rows = read_rows(annotation)
     if len(rows[0].fields) != _FIELDS:
         raise rows[0].error(f"it has {len(rows[0].fields)} fields, not MPIIFaceGaze's {_FIELDS}")

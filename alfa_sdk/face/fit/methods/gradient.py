@@ -48,7 +48,7 @@ class AdapterTuner:
         self._optimiser.step()
 
     def run(self, loss: Loss, patches: Array, angles: Array, progress: Progress) -> None:
-        """A step costs the same however many patches there are: it takes the next few."""
+        """Train for the set number of steps, on shuffled and augmented batches."""
         steps, batch = self._settings.steps, self._settings.batch
         rng = np.random.default_rng(self._settings.seed)
         passes = [rng.permutation(len(patches)) for _ in range(1 + steps * batch // len(patches))]

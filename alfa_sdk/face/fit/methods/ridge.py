@@ -127,7 +127,7 @@ class Ridge:
 
 
 def _photos_to_view(dots: Array, count: int) -> Array:
-    """One of each dot before a second of any, and over again if they run out.
+    """Pick `count` photos: one of each dot before a second of any, repeating if too few.
 
     If not all get a turn, they go in a random order: the first may all be at one edge.
     """
