@@ -2,9 +2,9 @@
 
 from alfa_runtime import AlfaError, Camera, Profile, Report, Screen, Setup, __version__
 from alfa_runtime.backends.runner import Graph, TensorSpec
+from alfa_runtime.common.progress import Cancelled
 from alfa_runtime.formats.manifest import Manifest, Parity, PersonFile
 from alfa_sdk.data.embedded import SAMPLE
-from alfa_sdk.models.progress import Cancelled
 from alfa_sdk.personalizer import Personalizer
 
 __all__ = [

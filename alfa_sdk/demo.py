@@ -11,10 +11,10 @@ from alfa_runtime import FaceGaze, Screen
 from alfa_runtime.common.base import Image
 from alfa_runtime.common.overwrite import check_replaceable, signature
 from alfa_runtime.face.output import draw_faces
+from alfa_runtime.sources.labelled import Photo
 from alfa_runtime.tools.sinks import write_photo
 from alfa_sdk.data.embedded import SAMPLE
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.data.photos import Photo
 from alfa_sdk.face.evaluate import Ray, Score, bundle_rays, score
 from alfa_sdk.personalizer import Personalizer
 

@@ -8,10 +8,10 @@ from alfa_export.bundle import build_engines, foreign_files
 from alfa_export.precision import Plan
 from alfa_runtime import Camera, Profile, Screen
 from alfa_runtime.common.base import Colour, PathLike
+from alfa_runtime.common.progress import Progress
 from alfa_runtime.formats.manifest import Manifest
-from alfa_sdk.data.photos import Photos, Targets
+from alfa_runtime.sources.labelled import Photos, Targets
 from alfa_sdk.kinds import load_model
-from alfa_sdk.models.progress import Progress
 from alfa_sdk.models.protocol import FitOptions
 
 
@@ -36,6 +36,7 @@ class Personalizer:
         photos: Photos,
         *,
         targets: Targets | None = None,
+        at_camera: bool = False,
         screen: Screen | PathLike | None = None,
         camera: Camera | PathLike | None = None,
         color: Colour = "bgr",
@@ -52,6 +53,8 @@ class Personalizer:
             targets: The dot that each photo looks at, as (x, y) fractions of `screen` from its
                 top left: a list in the photos' order, a mapping from file names, or the path of a
                 CSV of `file,x,y`. With none, the fit uses no labels.
+            at_camera: Whether the person looks into the lens in every photo. That needs no
+                targets and no screen.
             screen: A `Screen` or its file. Targets need it. Without them, it says that the person
                 is looking somewhere on it.
             camera: A `Camera` or its file. Defaults to a 60° field of view.
@@ -69,7 +72,7 @@ class Personalizer:
             AlfaError: An input is missing or wrong, such as a photo with no face.
             Cancelled: `cancel` was set.
         """
-        options = FitOptions(targets, screen, camera, color, mirrored, method)
+        options = FitOptions(targets, screen, camera, color, mirrored, method, at_camera)
         progress = Progress(self._bars, on_progress, cancel)
         profile = self.model.fit(photos, options, progress)
         progress.update(1)

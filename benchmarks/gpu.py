@@ -26,10 +26,10 @@ BUDGET_S = 460
 FIT = """
 import dataclasses, json, numpy, time, torch
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit.methods.gradient import fit_by_gradient
-from alfa_sdk.face.fit.person import LABELLED
+from alfa_sdk.face.fit.gradient import fit_by_gradient
+from alfa_runtime.face.fit.person import LABELLED
 from alfa_sdk.face.weights import FaceWeights, predict
-from alfa_sdk.models.progress import SILENT
+from alfa_runtime.common.progress import SILENT
 
 model, settings = FaceWeights.load(), dataclasses.replace(LABELLED, method="alfa")
 patches = sample_patches(model.config.normalisation)[1][:5]

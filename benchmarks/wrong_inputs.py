@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime import Screen
+from alfa_runtime.face.fit.mistakes import labels_for
+from alfa_runtime.face.fit.person import LABELLED, fit_dots
 from alfa_runtime.formats.profile import CORRECTION, Profile
 from alfa_runtime.geometry.angles import error_deg
+from alfa_runtime.sources.labelled import Photo
 from alfa_sdk.data.faces.folder import camera_and_screen, labelled_photos
 from alfa_sdk.data.patches import faces_of
-from alfa_sdk.data.photos import Photo
-from alfa_sdk.face.fit.mistakes import labels_for
-from alfa_sdk.face.fit.person import LABELLED, fit_dots
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.face.weights import predict
 

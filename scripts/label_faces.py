@@ -25,7 +25,7 @@ from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.geometry.angles import error_deg, to_angles, to_direction, unit
 from alfa_runtime.geometry.head import MIRRORED, Crop, head_pose
-from alfa_sdk.data.photos import Photo, collect_photos
+from alfa_runtime.sources.labelled import Photo, collect_photos
 from alfa_sdk.data.portraits import RealPortrait, is_held_out, shard_path, shards_in, write_shard
 from alfa_sdk.face.fit.unlabelled import predict_both_ways
 from alfa_sdk.face.model import FaceModel

@@ -12,16 +12,16 @@ from alfa_runtime import Profile
 from alfa_runtime.backends import BACKENDS, why_not_here
 from alfa_runtime.backends.cuda_driver import Stream, on_gpu
 from alfa_runtime.backends.runner import run_stream
+from alfa_runtime.common.progress import SILENT
 from alfa_runtime.ego.bundle import EgoBundle, earth_movers_distance
 from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
+from alfa_runtime.face.fit.person import LABELLED
 from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk.ego.model import EgoModel
 from alfa_sdk.ego.weights import paced_runner
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit.methods.gradient import fit_by_gradient
-from alfa_sdk.face.fit.person import LABELLED
+from alfa_sdk.face.fit.gradient import fit_by_gradient
 from alfa_sdk.face.weights import predict
-from alfa_sdk.models.progress import SILENT
 from alfa_sdk.models.runners import CudaGraphRunner, TorchRunner
 
 TORCH = {

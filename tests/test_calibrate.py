@@ -28,11 +28,11 @@ import screeninfo
 from playwright.sync_api import expect, sync_playwright
 
 from alfa_runtime import AlfaError, Profile, Screen
+from alfa_runtime.calibrate import screens
+from alfa_runtime.calibrate.saving import Files
+from alfa_runtime.calibrate.server import LONGEST_PX, Server
+from alfa_runtime.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
 from alfa_sdk import Cancelled
-from alfa_sdk.calibrate import screens
-from alfa_sdk.calibrate.saving import Files
-from alfa_sdk.calibrate.server import LONGEST_PX, Server
-from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
 from alfa_sdk.data.faces.folder import labelled_photos
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
 
@@ -217,7 +217,7 @@ def test_frames_of_no_use_are_told_apart(session, face, wall, two_faces, hidden_
     sights = [session.take("fit", 0, 0, frame) for frame in (wall, two_faces, hidden_eyes, face)]
     assert sights == ["nobody", "several", "hidden", "face"]
     # No picture in the package has shut eyes.
-    monkeypatch.setattr("alfa_sdk.face.fit.person.closures", lambda *_: np.array([0.9]))
+    monkeypatch.setattr("alfa_runtime.face.fit.person.closures", lambda *_: np.array([0.9]))
     assert session.take("fit", 0, 0, face) == "shut"
 
 

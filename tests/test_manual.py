@@ -15,8 +15,8 @@ import pytest
 import typer.main
 
 from alfa_runtime import Camera, Screen
+from alfa_runtime.sources.labelled import read_targets
 from alfa_sdk.cli import app
-from alfa_sdk.data.photos import read_targets
 from samples import CALIBRATION, CAMERA, ROOT, SCREEN, TEST
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -8,16 +8,16 @@ import pytest
 import torch
 
 from alfa_runtime import AlfaError, Camera, Profile, Screen
+from alfa_runtime.face.fit.outliers import find_outliers
+from alfa_runtime.face.fit.ridge import Ridge, _photos_to_view
 from alfa_runtime.geometry.normalise import Normalisation, Patch
 from alfa_runtime.sources import photos_in, read_photo
+from alfa_runtime.sources.labelled import read_targets
 from alfa_sdk import Cancelled
 from alfa_sdk.data.augment.examples import rendered_patches
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.data.photos import read_targets
 from alfa_sdk.face.evaluate import score
 from alfa_sdk.face.fit import person as module
-from alfa_sdk.face.fit.methods.ridge import Ridge, _photos_to_view
-from alfa_sdk.face.fit.outliers import find_outliers
 from alfa_sdk.face.fit.unlabelled import likely_offset, unlabelled_rejection
 from alfa_sdk.face.model import model_rays
 from alfa_sdk.face.weights import predict

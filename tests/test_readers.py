@@ -5,8 +5,8 @@ import json
 import pytest
 
 from alfa_runtime import AlfaError, Camera, FaceGaze, Profile, Screen
-from alfa_sdk.data.photos import read_targets
-from alfa_sdk.data.table import read_table
+from alfa_runtime.common.table import read_table
+from alfa_runtime.sources.labelled import read_targets
 from alfa_sdk.kinds import load_model
 from samples import CAMERA, SCREEN
 

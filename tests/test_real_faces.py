@@ -9,8 +9,8 @@ import pytest
 from alfa_runtime import FaceGaze, Screen
 from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_runtime.sources import open_source
+from alfa_runtime.sources.labelled import collect_photos
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.data.photos import collect_photos
 from alfa_sdk.face.evaluate import bundle_rays, score
 from samples import REAL
 

@@ -10,7 +10,7 @@ import pytest
 
 from alfa_runtime import Camera, FaceGaze, Profile, Screen, Setup
 from alfa_runtime.sources import photos_in, read_photo
-from alfa_sdk.data.photos import read_targets
+from alfa_runtime.sources.labelled import read_targets
 from samples import CALIBRATION, CAMERA, GEOMETRY, SCREEN, TEST
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from alfa_runtime import AlfaError, Frame, frames_of
 from alfa_runtime.sources import open_source
+from alfa_runtime.sources.labelled import MOST_PHOTOS, collect_photos
 from alfa_runtime.sources.reader_thread import prefetch
-from alfa_sdk.data.photos import MOST_PHOTOS, collect_photos
 
 
 def test_a_folder_is_read_in_natural_order_without_strays(tmp_path, wall):

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from alfa_sdk.face.fit.methods import FIT_METHODS
 
 from alfa_runtime import AlfaError, Profile, Screen
+from alfa_runtime.face.fit.base import FitResult
 from alfa_runtime.sources import photos_in, read_photo
-from alfa_sdk.data.photos import read_targets
-from alfa_sdk.face.fit.base import FitResult
-from alfa_sdk.face.fit.methods import FIT_METHODS
+from alfa_runtime.sources.labelled import read_targets
 from samples import CALIBRATION, CAMERA, GEOMETRY, REAL, ROOT, SAMPLE, SCREEN
 
 PHOTOS = np.array([read_photo(path) for path in photos_in(CALIBRATION)])

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from alfa_runtime.calibrate.saving import Files
 from alfa_runtime.cli import shell
 from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable
-from alfa_sdk.calibrate.saving import Files
 from alfa_sdk.cli import options
 from alfa_sdk.personalizer import Personalizer
 
@@ -43,7 +43,7 @@ def calibrate(
     """Fit a profile with dots in the browser, then try a live pointer."""
     files = Files(out, model, camera, screen, force)
     files.check()
-    from alfa_sdk.calibrate.server import calibrate
+    from alfa_runtime.calibrate.server import calibrate
 
     def announce(url: str) -> None:
         shell.say(f"Calibrate at {url}\nCtrl-C stops without saving.")

@@ -10,6 +10,7 @@ import torch
 
 from alfa_runtime import Profile, Report
 from alfa_runtime.common.base import AlfaError
+from alfa_runtime.common.progress import Progress
 from alfa_sdk.adapter import Adapter, inject, merge, tuned
 from alfa_sdk.adapter.factored import layers_of
 from alfa_sdk.data.ego.clips import Clips
@@ -18,7 +19,6 @@ from alfa_sdk.ego.evaluate import score_recordings
 from alfa_sdk.ego.network.loss import clip_loss
 from alfa_sdk.ego.network.step import EgoNet
 from alfa_sdk.ego.weights import EgoWeights, paced_runner
-from alfa_sdk.models.progress import Progress
 from alfa_sdk.models.weights import mixing_tensors
 from alfa_sdk.training.devices import best_device, device_of
 from alfa_sdk.training.loop import Objective

@@ -7,15 +7,15 @@ from pathlib import Path
 from alfa_export.precision import Plan
 from alfa_runtime import Profile
 from alfa_runtime.common.base import AlfaError, Figures, PathLike
+from alfa_runtime.common.progress import Progress
 from alfa_runtime.formats.manifest import Manifest
+from alfa_runtime.sources.labelled import Photos
 from alfa_sdk.data.ego.readers import recordings_in
-from alfa_sdk.data.photos import Photos
 from alfa_sdk.ego.evaluate import evaluate_stream
 from alfa_sdk.ego.fit import fit_wearer
 from alfa_sdk.ego.importers import import_release
 from alfa_sdk.ego.weights import EgoWeights, paced_runner, save_model
 from alfa_sdk.models.checkpoints import Checkpoint
-from alfa_sdk.models.progress import Progress
 from alfa_sdk.models.protocol import EvalOptions, FitOptions
 
 
@@ -35,7 +35,7 @@ class EgoModel(EgoWeights):
 
     def fit(self, photos: Photos, options: FitOptions, progress: Progress) -> Profile:
         for_faces = options.screen or options.mirrored or options.method not in (None, "alfa")
-        if for_faces or options.targets is not None:
+        if for_faces or options.at_camera or options.targets is not None:
             raise AlfaError("an ego model learns from a recording's own gaze. Give only that.")
         return fit_wearer(self, recordings_in(_path(photos)), progress)
 

@@ -13,7 +13,7 @@ from alfa_runtime.tools.bench import median_ms
 from alfa_sdk.adapter import Adapter, multiply_out
 from alfa_sdk.adapter.alfa import LiteralAlfa
 from alfa_sdk.face.export import fp16_layers
-from alfa_sdk.face.fit.methods.gradient import AdapterTuner
+from alfa_sdk.face.fit.gradient import AdapterTuner
 from alfa_sdk.face.fit.unlabelled import UNLABELLED, symmetry_loss
 from alfa_sdk.face.network import GazeNet
 from alfa_sdk.face.weights import FaceWeights

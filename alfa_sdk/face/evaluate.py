@@ -15,10 +15,10 @@ from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.face.bundle import FaceBundle
 from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_runtime.geometry.normalise import Normalisation
+from alfa_runtime.sources.labelled import Photo
 from alfa_sdk.data.faces import subjects_in
 from alfa_sdk.data.faces.folder import camera_and_screen, labelled_folders, labelled_photos
 from alfa_sdk.data.faces.subject import Subject, in_batches
-from alfa_sdk.data.photos import Photo
 from alfa_sdk.models.protocol import EvalOptions
 
 Ray = tuple[Array, Array] | None

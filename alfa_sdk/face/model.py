@@ -7,14 +7,14 @@ from pathlib import Path
 from alfa_export.precision import Plan
 from alfa_runtime import Camera, Profile
 from alfa_runtime.common.base import Figures, PathLike
+from alfa_runtime.common.progress import Progress
+from alfa_runtime.face.fit.faces import faces_of
 from alfa_runtime.formats.manifest import Manifest
-from alfa_sdk.data.patches import faces_of, shared_finder
-from alfa_sdk.data.photos import Photo, Photos
+from alfa_runtime.sources.labelled import Photo, Photos
 from alfa_sdk.face.evaluate import Ray, folders_to_score, score_dataset, score_folders
-from alfa_sdk.face.fit.person import fit_person
+from alfa_sdk.face.fit import fit_person
 from alfa_sdk.face.weights import FaceWeights, predict, save_model
 from alfa_sdk.models.checkpoints import Checkpoint
-from alfa_sdk.models.progress import Progress
 from alfa_sdk.models.protocol import EvalOptions, FitOptions
 from alfa_sdk.training.devices import best_device
 
@@ -63,8 +63,8 @@ def model_rays(
     mirrored: bool = False,
 ) -> Iterator[Ray]:
     network = model.personalised(profile)
-    read, finder = partial(Photo.read, mirrored=mirrored), shared_finder(model.config.landmarks)
-    for _, faces in faces_of(photos, model.config.normalisation, camera, read, finder):
+    read = partial(Photo.read, mirrored=mirrored)
+    for _, faces in faces_of(photos, model.view, camera, model.finder, read):
         if faces and faces[0].eyes_visible:
             face = faces[0].patch
             yield face.origin, face.direction_of(predict(network, face.image[None])[0])

@@ -17,6 +17,10 @@ from alfa_sdk.adapter.factored import Dense
 from alfa_sdk.training.pretrained import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 BINS = 90
+BIN_ANGLES = (2 * torch.arange(BINS) / BINS - 1) * torch.pi
+LEAST_VARIANCE = 4
+_GRIDS = (4, 8), (3, 6), (2, 2), (1, 1)
+"""The rows and columns to which each stage is pooled. A stored readout depends on them."""
 
 
 class Block(nn.Module):
@@ -35,6 +39,10 @@ class Block(nn.Module):
         if inputs != self.outputs:
             self.downsample.append(nn.Conv2d(inputs, self.outputs, 1, stride, bias=False))
             self.downsample.append(nn.BatchNorm2d(self.outputs))
+
+    @property
+    def convolutions(self) -> list[nn.Module]:
+        return [getattr(self, f"conv{number}") for number in range(1, self._last + 1)]
 
     def forward(self, inputs: Tensor) -> Tensor:
         inner = inputs
@@ -61,10 +69,13 @@ class ResNet(nn.Module):
 
     def features(self, pixels: Tensor) -> Tensor:
         """(batch, 3, height, width) to (batch, channels, rows, columns)."""
-        features = self.maxpool(self.bn1(self.conv1(pixels)).relu_())
+        return self.stage_outputs(pixels)[-1]
+
+    def stage_outputs(self, pixels: Tensor) -> list[Tensor]:
+        outputs = [self.maxpool(self.bn1(self.conv1(pixels)).relu_())]
         for name in self.stages:
-            features = self.get_submodule(name)(features)
-        return features
+            outputs.append(self.get_submodule(name)(outputs[-1]))
+        return outputs[1:]
 
     @torch.no_grad()
     def fold_norms(self) -> Self:
@@ -96,7 +107,20 @@ def standardised(images: Tensor) -> Tensor:
     pixels = images.float().permute(0, 3, 1, 2)
     centred = pixels - pixels.mean((2, 3), keepdim=True)
     variance = (centred * centred).mean((2, 3), keepdim=True).mean(1, keepdim=True)
-    return centred * (variance + 4).rsqrt()
+    return centred * (variance + LEAST_VARIANCE).rsqrt()
+
+
+def pooled(stage_outputs: Sequence[Tensor]) -> Tensor:
+    """The (batch, features) from which the runtime learns: every stage, on a coarse grid.
+
+    They are too coarse to show a face. Each stage has about the same norm.
+    """
+    parts = []
+    for stage, grid in zip(stage_outputs, _GRIDS, strict=False):
+        cell = [max(size // cells, 1) for size, cells in zip(stage.shape[2:], grid, strict=True)]
+        part = nn.functional.avg_pool2d(stage.float(), (cell[0], cell[1])).flatten(1)
+        parts.append(part * part.shape[1] ** -0.5)
+    return torch.cat(parts, 1)
 
 
 def convolutions(name: str, layer: Dense) -> bool:
@@ -135,7 +159,9 @@ class GazeNet(ResNet):
 
     def with_lids(self, patches: Tensor) -> tuple[Tensor, ...]:
         """The angles and, if it has that head, the (batch, 1) logit of the lids' closure."""
-        features = self.features(self.standardised(patches))
+        return self.heads(self.features(self.standardised(patches)))
+
+    def heads(self, features: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast(features.device.type, enabled=False):
             lids = [self.lids(features.mean((2, 3)).float())] if self.lids else []
         return self.angles(features), *lids
@@ -151,8 +177,7 @@ class GazeNet(ResNet):
             outputs = self.fc(features.mean((2, 3)).float())
         if not self.shape.binned:
             return outputs
-        bins = (2 * torch.arange(BINS, device=outputs.device) / BINS - 1) * torch.pi
-        return (outputs.unflatten(1, (2, BINS)).softmax(2) * bins).sum(2)
+        return (outputs.unflatten(1, (2, BINS)).softmax(2) * BIN_ANGLES.to(outputs)).sum(2)
 
 
 class LandmarkNet(ResNet):

@@ -1,6 +1,8 @@
 """The face model's file: factored weights, and what is known about them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -8,13 +10,18 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from alfa_runtime.backends.onnx_runner import OnnxRunner
 from alfa_runtime.common.base import Array, PathLike, Record
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.face.fit.base import Mixings
 from alfa_runtime.formats.container import write_tensors
-from alfa_runtime.formats.profile import CORRECTION, Profile
+from alfa_runtime.formats.profile import CORRECTION, READOUT, Profile
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.adapter import factor
 from alfa_sdk.data.embedded import LandmarkVersion, embedded_model
-from alfa_sdk.face.network import GazeNet, Shape, convolutions
+from alfa_sdk.data.patches import shared_finder
+from alfa_sdk.face.jacobian import jacobian_graph
+from alfa_sdk.face.network import GazeNet, Shape, convolutions, pooled
 from alfa_sdk.models.weights import (
     load_weights,
     mixing_shapes,
@@ -45,21 +52,28 @@ class FaceConfig(Record):
 
 
 class Corrected(nn.Module):
-    """A gaze network, then a person's output correction."""
+    """A gaze network, then a person's output correction and readout."""
 
     correction: Tensor
+    readout: Tensor
 
-    def __init__(self, network: GazeNet, correction: Tensor) -> None:
+    def __init__(self, network: GazeNet, person: Mapping[str, Array]) -> None:
         super().__init__()
         self.network = network
-        self.register_buffer(CORRECTION, correction)
+        for name in CORRECTION, READOUT:
+            self.register_buffer(name, torch.tensor(person[name]))
 
     def forward(self, patches: Tensor) -> Tensor:
-        return self.corrected(self.network(patches))
+        return self.outputs(patches)[0]
 
-    def corrected(self, angles: Tensor) -> Tensor:
+    def outputs(self, patches: Tensor) -> tuple[Tensor, ...]:
+        """The angles; the lids' closure, if the network has that head; and the features."""
+        stages = self.network.stage_outputs(self.network.standardised(patches))
+        (angles, *lids), features = self.network.heads(stages[-1]), pooled(stages)
         with_one = torch.cat([angles, torch.ones_like(angles[:, :1])], 1)
-        return angles + (with_one[:, None] * self.correction).sum(2)
+        angles = angles + (with_one[:, None] * self.correction).sum(2)
+        angles = angles + (features[:, None] * self.readout).sum(2)
+        return angles, *(logit.sigmoid() for logit in lids), features
 
 
 def save_model(path: PathLike, network: GazeNet, config: FaceConfig) -> None:
@@ -83,7 +97,7 @@ def read_model(path: PathLike | None, cure: str = _CURE) -> tuple[FaceConfig, Ga
 
 @dataclass(frozen=True)
 class FaceWeights:
-    """A loaded face model. `FaceModel` adds what can be done with it."""
+    """A loaded face model, and a fit's `BaseNetwork`. `FaceModel` adds what can be done with it."""
 
     config: FaceConfig
     hash: str
@@ -107,12 +121,50 @@ class FaceWeights:
 
     def person(self, profile: Profile | None = None) -> dict[str, Array]:
         """The profile's tensors, checked against this model. With None, zeros."""
-        return tensors_of(profile, self.hash, mixing_shapes(self.network) | {CORRECTION: (2, 3)})
+        outputs = {CORRECTION: (2, 3), READOUT: (2, self._feature_count)}
+        return tensors_of(profile, self.hash, mixing_shapes(self.network) | outputs)
 
     def personalised(self, profile: Profile | None = None) -> Corrected:
         """A copy of the network, with the profile merged in."""
-        person = self.person(profile)
-        return Corrected(with_person(self.network, person), torch.from_numpy(person[CORRECTION]))
+        return self._with(self.person(profile))
+
+    @property
+    def view(self) -> Normalisation:
+        return self.config.normalisation
+
+    @property
+    def finder(self) -> FaceFinder:
+        return shared_finder(self.config.landmarks)
+
+    def zero_mixings(self) -> dict[str, Array]:
+        return tensors_of(None, self.hash, mixing_shapes(self.network))
+
+    def predict(self, patches: Array, person: Mixings | None = None) -> Array:
+        return predict(
+            self._with(self.person() | dict(person)) if person else self.network, patches
+        )
+
+    @torch.no_grad()
+    def closures(self, patches: Array) -> Array | None:
+        if not self.config.shape.lids:
+            return None
+        logits = [self.network.with_lids(each)[1] for each in torch.from_numpy(patches).split(16)]
+        return torch.cat(logits)[:, 0].sigmoid().numpy()
+
+    def jacobian_runner(self) -> OnnxRunner:
+        return OnnxRunner(self._jacobian_graph)
+
+    def _with(self, person: Mapping[str, Array]) -> Corrected:
+        return Corrected(with_person(self.network, person), person)
+
+    @cached_property
+    def _jacobian_graph(self) -> bytes:
+        return jacobian_graph(self.network, self.view).SerializeToString()
+
+    @cached_property
+    def _feature_count(self) -> int:
+        pixels = torch.zeros(1, 3, self.view.height, self.view.width)
+        return pooled(self.network.stage_outputs(pixels)).shape[1]
 
 
 @torch.no_grad()
@@ -120,10 +172,3 @@ def predict(network: nn.Module, patches: Array) -> Array:
     """(n, 2) angles for any number of patches, a few at a time."""
     batches, device = torch.from_numpy(patches).split(16), device_of(network)
     return torch.cat([network(batch.to(device)) for batch in batches]).cpu().numpy()
-
-
-@torch.no_grad()
-def closures(network: GazeNet, patches: Array) -> Array:
-    """How far a blink has gone in each patch, from 0 to 1. The network must have that head."""
-    logits = [network.with_lids(batch)[1] for batch in torch.from_numpy(patches).split(16)]
-    return torch.cat(logits)[:, 0].sigmoid().numpy()

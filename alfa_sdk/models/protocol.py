@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Protocol
 from alfa_export.precision import Plan
 from alfa_runtime import Camera, Profile, Screen
 from alfa_runtime.common.base import AlfaError, Colour, Figures, PathLike
+from alfa_runtime.common.progress import Progress
 from alfa_runtime.formats.manifest import Manifest
-from alfa_sdk.data.photos import Photos, Targets
-from alfa_sdk.models.progress import Progress
+from alfa_runtime.sources.labelled import Photos, Targets
 
 if TYPE_CHECKING:
     from alfa_sdk.models.checkpoints import Checkpoint
@@ -26,6 +26,7 @@ class FitOptions:
     color: Colour = "bgr"
     mirrored: bool = False
     method: str | None = None
+    at_camera: bool = False
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import numpy as np
 from worker import FPS
 
 from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.sources.labelled import read_targets
 from alfa_runtime.tools.sinks import table, write_photo
 from alfa_sdk.data.ego.simulation import simulated
 from alfa_sdk.data.embedded import ASSETS
-from alfa_sdk.data.photos import read_targets
 from alfa_sdk.data.portraits import Renders, shard_path, write_shard
 
 DEMO = ASSETS / "demo"

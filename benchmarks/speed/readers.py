@@ -16,11 +16,11 @@ from alfa_runtime.geometry.angles import to_direction
 from alfa_runtime.geometry.head import head_pose
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_runtime.sources import photos_in, read_photo
+from alfa_runtime.sources.labelled import read_targets
 from alfa_runtime.sources.video import video_facts
 from alfa_runtime.tools.sinks import table, write_photo
 from alfa_sdk.data.ego.readers import recordings_in
 from alfa_sdk.data.faces import subjects_in
-from alfa_sdk.data.photos import read_targets
 
 _FACE = np.s_[128:352, 208:432]
 """224 px from the middle of a demo photo."""

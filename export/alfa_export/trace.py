@@ -10,7 +10,7 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript.optimizer import optimize_ir
 
-OPSET = 20
+from alfa_export.nodes import OPSET
 
 _ADVISERS = None, "torch.onnx._internal.exporter._registration"
 _ADVICE = "Please consider", "torchvision is not installed"

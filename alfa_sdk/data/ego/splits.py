@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime.common.base import AlfaError
+from alfa_runtime.common.table import plain_name, read_table
 from alfa_sdk.data.ego.recording import Recording
-from alfa_sdk.data.table import plain_name, read_table
 
 TRAIN, VALIDATION = "train", "val"
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from alfa_runtime import Camera, Screen, Setup
 from alfa_runtime.common.base import AlfaError
+from alfa_runtime.face.fit.faces import faces_of
 from alfa_runtime.geometry.normalise import Normalisation
+from alfa_runtime.sources.labelled import Photo, collect_photos
 from alfa_sdk.data.faces.subject import Sample, Subject
-from alfa_sdk.data.patches import faces_of
-from alfa_sdk.data.photos import Photo, collect_photos
+from alfa_sdk.data.patches import shared_finder
 
 _log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def folder_subject(
     targets = screen.to_camera(points)
 
     def read(number: int) -> Sample | None:
-        ((_, faces),) = faces_of([photos[number]], view, camera)
+        ((_, faces),) = faces_of([photos[number]], view, camera, shared_finder())
         if not faces:
             return None
         patch, head = faces[0].patch, faces[0].pose.rotation

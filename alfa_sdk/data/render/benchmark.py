@@ -30,7 +30,7 @@ from alfa_sdk.data.render.seated import (
 PEOPLE = 15
 SKINS = "light", "medium", "dark"
 
-_SEATS, _DOTS_A_SEAT = 2, 20
+_SEATS, _DOTS_A_SEAT, _LENS_LOOKS = 2, 20, 5
 _STREAM = 7
 """Training's people are seeded by two numbers, and these by three."""
 _LIGHTS = {
@@ -46,8 +46,9 @@ def write_benchmark(
     folder: Path, seed: int = 0, people: int = PEOPLE, turning: bool = False
 ) -> None:
     """A folder for each person. `calibration` has five dots. `test` has forty at random, of which
-    the later half are from another seat. With `turning`, all wear glasses and turn their heads
-    to each dot."""
+    the later half are from another seat. For fits with no dots, `lens` has five looks into the
+    camera and `using` a hundred looks at work, each from a seat of its own. With `turning`, all
+    wear glasses and turn their heads to each dot."""
     renderer = Renderer(HeadMesh(), FRAME)
     for number in progress_bar(range(people), "rendering"):
         _write_person(renderer, folder / f"{number:02}", seed, number, turning)
@@ -69,15 +70,29 @@ def _write_person(renderer: Renderer, folder: Path, seed: int, number: int, turn
 
     dots = rng.uniform(0.03, 0.97, (_SEATS, _DOTS_A_SEAT, 2)).round(4)
     seats = np.r_[FIVE_DOTS, dots[0]], *dots[1:]
-    poses = chain(
-        *(seated_poses(device, rng, each, rng.uniform(*device.reach_mm), turning) for each in seats)
-    )
+    # These have a generator of their own, and come last, so that they change no other frame.
+    other = np.random.default_rng([seed, number, _STREAM + 1])
+    more = {"lens": np.tile(device.screen.lens, (_LENS_LOOKS, 1)), "using": _looks_at_work(other)}
+    poses = chain(*(
+        seated_poses(device, source, each, source.uniform(*device.reach_mm), turning)
+        for source, sittings in ((rng, seats), (other, more.values()))
+        for each in sittings
+    ))  # fmt: skip
     frames = (
         sensor(renderer.draw(person, room, pose, device.camera.matrix).image, rng) for pose in poses
     )
-    write_session(folder, device, {"calibration": FIVE_DOTS, "test": np.concatenate(dots)}, frames)
+    parts = {"calibration": FIVE_DOTS, "test": np.concatenate(dots), **more}
+    write_session(folder, device, parts, frames)
     facts = {"skin": SKINS[skin], "glasses": glasses, "device": place, "light": light}
     write_file(folder / "person.json", json.dumps(facts).encode())
+
+
+def _looks_at_work(rng: Generator) -> Array:
+    """Nobody looks evenly at a screen. Half the looks are at one window, and a few are off it."""
+    size = rng.uniform(0.3, 0.7, 2)
+    window = rng.uniform(0, 1 - size) + size * rng.random((50, 2))
+    anywhere, away = rng.random((45, 2)), rng.uniform((-0.5, 1.1), (1.5, 1.6), (5, 2))
+    return rng.permutation(np.r_[window, anywhere, away]).round(4)
 
 
 def _other_eyes(person: Person, rng: Generator) -> Person:

@@ -1,7 +1,6 @@
 """The fit without labels: the paper's symmetry loss, and an offset that the screen implies."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,30 +9,20 @@ from torch.nn import functional
 
 from alfa_runtime import Screen
 from alfa_runtime.common.base import Array
-from alfa_runtime.geometry.angles import error_deg
+from alfa_runtime.common.progress import SILENT, Progress
+from alfa_runtime.face.fit.augment import jitter
+from alfa_runtime.face.fit.base import FitResult, mean_error_deg
+from alfa_runtime.face.fit.offsets import LEAST_SHIFT_DEG, ScreenLooks, screen_mistake
 from alfa_runtime.geometry.normalise import Patch
-from alfa_sdk.data.augment.degrade import jitter
-from alfa_sdk.face.fit.base import FitResult, FitSettings, mean_error_deg
-from alfa_sdk.face.fit.methods.gradient import AdapterTuner
-from alfa_sdk.face.fit.mistakes import mistake_in_screen
-from alfa_sdk.face.weights import FaceWeights, predict
-from alfa_sdk.models.progress import SILENT, Progress
+from alfa_sdk.face.fit.gradient import AdapterTuner, FitSettings
+from alfa_sdk.face.weights import FaceWeights
 
 UNLABELLED = FitSettings(steps=20, batch=5, rate_share=0.2)
 
 _FLIP_YAW = np.array([1, -1], np.float32)
 _VIEWS = 3
-_LEAST_SHIFT_DEG = 0.5
 
 Predictor = Callable[[Array], Array]
-
-_OFFSETS = np.radians(np.linspace(-30, 30, 241))
-_USUAL_OFFSET = np.radians([6.0, 2.5])
-_NOISE = np.radians(2.0)
-_LOOKS_AWAY, _USUAL_SPAN = 0.01, np.radians(27)
-_CAUTION = 0.3
-_ALIKE_DEG = 3
-_ENOUGH_LOOKS, _MOST_LOOKS = 4, 8
 
 
 def symmetry_loss(network: nn.Module, patches: Tensor, anchors: Tensor, hold: float = 1) -> Tensor:
@@ -49,16 +38,16 @@ def symmetry_loss(network: nn.Module, patches: Tensor, anchors: Tensor, hold: fl
 
 def fit_unlabelled(
     model: FaceWeights,
+    settings: FitSettings,
     faces: Sequence[Patch],
     screen: Screen | None,
-    settings: FitSettings,
     progress: Progress = SILENT,
 ) -> FitResult:
     """Train the adapters so that mirrored and augmented views of a photo agree.
 
     Given a screen, the output correction then moves the gaze on to it.
     """
-    patches, base = np.stack([face.image for face in faces]), partial(predict, model.network)
+    patches, base = np.stack([face.image for face in faces]), model.predict
     plain, mirrored = predict_both_ways(base, patches)
     anchors = anchors_for(base, patches, plain, mirrored)
     tuner = AdapterTuner(model, settings)
@@ -70,11 +59,11 @@ def fit_unlabelled(
     # The anchors are the best guess of these gazes, whatever the model will now predict.
     offset = (anchors - (plain if rejection else fitted)).mean(0)
     moved = (anchors - plain).mean(0)
-    alone, on_screen = (likely_offset(faces, anchors, each, moved) for each in (None, screen))
+    alone, on_screen = (ScreenLooks.of(faces, anchors, s).offset(moved) for s in (None, screen))
     mixings, attention = ({}, {}) if rejection else (tuner.mixings(), tuner.attention())
     verdict = "the predictions are more symmetric, but accuracy is probably unchanged"
-    if screen and (shift := np.degrees(np.hypot(*(on_screen - alone)))) > _LEAST_SHIFT_DEG:
-        rejection = mistake_in_screen(faces, screen, partial(log_evidence, faces, anchors))
+    if screen and (shift := np.degrees(np.hypot(*(on_screen - alone)))) > LEAST_SHIFT_DEG:
+        rejection = screen_mistake(faces, anchors, screen)
         verdict = f"it moves the gaze by {shift:.1f} deg, on to the screen"
     return FitResult(
         mixings, offset + on_screen, before, after, attention, rejection=rejection, verdict=verdict,
@@ -109,63 +98,3 @@ def anchors_for(predict_angles: Predictor, patches: Array, plain: Array, mirrore
         views, turned = jitter(patches, first, rng)
         apart += np.mean(predict_both_ways(predict_angles, views), 0) - turned
     return first + apart / (1 + _VIEWS)
-
-
-def likely_offset(
-    patches: Sequence[Patch], predictions: Array, screen: Screen | None, moved: Array
-) -> Array:
-    """The (pitch, yaw) to add to (n, 2) predictions, which have already `moved` by that much.
-
-    A few looks may all fall on one part of the screen, so centring them would harm some people.
-    The offset is conservative: it applies the `_CAUTION` quantile of the estimated bias. With no
-    screen, it only takes back a move that the prior does not support.
-    """
-    looks = _looks(predictions)
-    belief = _log_belief(patches, predictions, screen)[0]
-    chance = np.exp(belief).cumsum(1)
-    # One look may well be at the camera, or at a corner.
-    caution = _CAUTION * min(1, looks.sum() / _ENOUGH_LOOKS) ** 2
-    least, most = (
-        _OFFSETS[(chance < share * chance[:, -1:]).sum(1)] for share in (caution, 1 - caution)
-    )
-    return np.clip(-moved, least, most)
-
-
-def log_evidence(patches: Sequence[Patch], predictions: Array, screen: Screen) -> float:
-    """The log density of (n, 2) predictions, if the person looks anywhere on this screen."""
-    belief, spans = _log_belief(patches, predictions, screen)
-    return float((np.logaddexp.reduce(belief, 1) - _looks(predictions) @ np.log(spans)).sum())
-
-
-def _looks(predictions: Array) -> Array:
-    """Each prediction's weight. A video's frames at one spot are one look, with one error."""
-    looks = 1 / (error_deg(predictions[:, None], predictions[None]) < _ALIKE_DEG).sum(1)
-    return looks * min(1, _MOST_LOOKS / looks.sum())
-
-
-def _log_belief(
-    patches: Sequence[Patch], predictions: Array, screen: Screen | None
-) -> tuple[Array, Array]:
-    """The log posterior of each (2, offsets); and the (n, 2) angles that the screen spans."""
-    belief = -2.5 * np.log1p((_OFFSETS / _USUAL_OFFSET[:, None]) ** 2 / 4)  # Student's t
-    if screen is None:
-        return belief, np.ones_like(predictions)
-    edges = np.stack([_edges(*each, screen) for each in zip(patches, predictions, strict=True)], 1)
-    low, high = edges[..., None] - predictions[..., None] - _OFFSETS  # (n, 2, offsets)
-    spans = edges[1] - edges[0]
-    # A look away is as likely whatever the screen's size.
-    on_screen = _below(high) - _below(low) + _LOOKS_AWAY * spans[..., None] / _USUAL_SPAN
-    return belief + np.tensordot(_looks(predictions), np.log(on_screen), 1), spans
-
-
-def _edges(patch: Patch, prediction: Array, screen: Screen) -> Array:
-    """The least and the most (pitch, yaw) on the screen, in line with where the gaze met it."""
-    x, y = np.clip(screen.hit(patch.origin, patch.direction_of(prediction)) or (0.5, 0.5), 0, 1)
-    points = screen.to_camera(np.array([(x, 1), (x, 0), (0, y), (1, y)]))
-    bottom, top, left, right = (patch.angles_of(point - patch.origin) for point in points)
-    return np.sort([(bottom[0], left[1]), (top[0], right[1])], 0)
-
-
-def _below(margin: Array) -> Array:
-    """The chance that a prediction's noise is less than `margin`."""
-    return torch.special.ndtr(torch.from_numpy(margin / _NOISE)).numpy()

@@ -16,11 +16,12 @@ from torch.nn import functional
 from alfa_export.hooks import forward_hooks
 from alfa_runtime.common.base import AlfaError, Array, Image
 from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.face.fit.augment import jitter
 from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_sdk.adapter import factor, multiply_out
 from alfa_sdk.adapter.factored import layers_of
-from alfa_sdk.data.augment.degrade import degrade, jitter
+from alfa_sdk.data.augment.degrade import degrade
 from alfa_sdk.data.augment.examples import gaze_example
 from alfa_sdk.data.patches import patches_in
 from alfa_sdk.data.portraits import Renders

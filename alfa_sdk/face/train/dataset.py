@@ -12,7 +12,7 @@ from alfa_runtime.common.base import AlfaError, Array
 from alfa_sdk.data.faces import Subject
 from alfa_sdk.data.faces.subject import DatasetSubject, Sample, is_whole_face, measured_view
 from alfa_sdk.face.evaluate import score_subjects
-from alfa_sdk.face.fit.methods.gradient import label_loss
+from alfa_sdk.face.fit.gradient import label_loss
 from alfa_sdk.face.network import Shape
 from alfa_sdk.face.train.base import InitialWeights, dense_then_factored, stacked
 from alfa_sdk.face.weights import FaceWeights, predict

@@ -16,8 +16,8 @@ from alfa_runtime.common.atomic import write_file
 from alfa_runtime.common.base import AlfaError, Record
 from alfa_runtime.common.files import read_file
 from alfa_runtime.common.progress import progress_bar
+from alfa_runtime.face.fit.base import mean_error_deg
 from alfa_sdk.data.faces import Subject, subjects_in
-from alfa_sdk.face.fit.base import mean_error_deg
 from alfa_sdk.face.weights import FaceWeights, predict
 from alfa_sdk.research.compare.trials import Split, Trial, base_model, fitted, split_of
 

@@ -13,18 +13,17 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import nn
 
 from alfa_runtime.common.base import AlfaError, Array, Record
+from alfa_runtime.common.progress import SILENT
+from alfa_runtime.face.fit.ridge import fit_by_ridge
+from alfa_runtime.sources.labelled import MOST_PHOTOS
 from alfa_sdk.adapter import METHODS, AdapterConfig, factor, multiply_out, tuned
 from alfa_sdk.adapter.methods import deployed_count
 from alfa_sdk.data.faces.subject import Sample, Subject, in_batches
-from alfa_sdk.data.photos import MOST_PHOTOS
-from alfa_sdk.face.fit.base import FitSettings
-from alfa_sdk.face.fit.methods import RIDGE
-from alfa_sdk.face.fit.methods.gradient import AdapterTuner, tune_on_labels
-from alfa_sdk.face.fit.methods.ridge import Ridge
+from alfa_sdk.face.fit import RIDGE
+from alfa_sdk.face.fit.gradient import AdapterTuner, FitSettings, tune_on_labels
 from alfa_sdk.face.fit.unlabelled import UNLABELLED, anchors_for, predict_both_ways, symmetry_loss
 from alfa_sdk.face.network import convolutions
 from alfa_sdk.face.weights import FaceWeights, predict, read_model
-from alfa_sdk.models.progress import SILENT
 from alfa_sdk.models.weights import with_person
 
 _BATCH = 5
@@ -122,7 +121,8 @@ def fitted(model: FaceWeights, trial: Trial, patches: Array, labels: Array, seed
     if trial.method == OFFSET:
         offset = np.median(labels - base(patches), axis=0)
     elif trial.method == RIDGE:
-        mixings, offset = Ridge(network, patches, labels, np.arange(len(labels)), seed).solved()
+        fit = fit_by_ridge(model, patches, labels, np.arange(len(labels)), base(patches), seed=seed)
+        mixings, offset = fit.mixings, fit.offset
         network, count = with_person(network, mixings), sum(each.size for each in mixings.values())
     elif trial.method in METHODS:
         tuner = AdapterTuner(model, _settings(trial, seed))

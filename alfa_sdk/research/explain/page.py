@@ -12,13 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from torch import Tensor, nn
 
 from alfa_runtime.common.base import AlfaError, Array, Image
+from alfa_runtime.face.fit.faces import faces_of, only_face
 from alfa_runtime.formats.profile import CORRECTION, Profile, mixing_name
 from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_runtime.geometry.camera import ASSUMED_FIELD_DEG, Camera
+from alfa_runtime.sources.labelled import Photo
 from alfa_sdk.adapter.factored import Factored, layers_of
 from alfa_sdk.data.embedded import embedded_model
-from alfa_sdk.data.patches import faces_of, only_face, shared_finder
-from alfa_sdk.data.photos import Photo
+from alfa_sdk.data.patches import shared_finder
 from alfa_sdk.face.weights import FaceWeights, predict
 from alfa_sdk.research.explain import pictures
 

@@ -3,21 +3,31 @@
 import logging
 from collections.abc import Callable
 from functools import cache, partial
+from importlib.resources import files
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from alfa_runtime.backends import open_runner
 from alfa_runtime.backends.runner import Graph, Precision, Runner, run_stream
-from alfa_runtime.common.base import Array
-from alfa_runtime.formats.bundle import Bundle
+from alfa_runtime.common.base import AlfaError, Array
+from alfa_runtime.face.detect import FaceFinder
+from alfa_runtime.face.fit.base import Mixings
+from alfa_runtime.formats.bundle import Bundle, person_bytes
 from alfa_runtime.formats.manifest import FaceManifest, Parity
-from alfa_runtime.formats.profile import Profile
+from alfa_runtime.formats.profile import CORRECTION, READOUT, Profile, Report
 from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.geometry.head import CROP_PX
 
 LIMITS_DEG: dict[Precision, float] = {"int8": 0.5, "fp16": 0.1, "fp32": 0.01}
 """How far, on average, a graph may be from its model."""
+
+BUILT_IN = Path(str(files("alfa_runtime") / "assets" / "face"))
+"""The embedded model's default export, with no profile."""
+
+FEATURES = "features"
+"""The gaze graph's last output."""
 
 _LANDMARKS_LIMIT = 0.002
 
@@ -58,6 +68,29 @@ class FaceBundle(Bundle[FaceManifest]):
         """Whether the person, as exported or as given, changes the base model at all."""
         return bool(np.frombuffer(self._person(profile), "<f4").any())
 
+    def exported_profile(self) -> Profile:
+        """The person that it was exported with, or zeros."""
+        manifest, flat = self.manifest, np.frombuffer(self._person(None), "<f4")
+        specs = manifest.person.tensors
+        pieces = np.split(flat, np.cumsum([np.prod(each.shape) for each in specs])[:-1])
+        pairs = zip(specs, pieces, strict=True)
+        tensors = {spec.name: piece.reshape(spec.shape).copy() for spec, piece in pairs}
+        kept = bool(flat.any())
+        report = Report(
+            photos=0, dots=0, kept=kept, measure="", unit="deg", before=0, after=0, seconds=0,
+            reason="it is the bundle's own profile" if kept else "nothing has been learned yet",
+        )  # fmt: skip
+        return Profile(tensors, manifest.model_hash, report, setup=manifest.setup)
+
+    def jacobian_graph(self) -> Graph:
+        """Raises AlfaError for a bundle that can neither fit nor learn."""
+        if not self.manifest.jacobian:
+            raise AlfaError(
+                f"{self.folder} is from an earlier release, and cannot personalise. Export it "
+                "again (alfa export), or open FaceGaze with no bundle."
+            )
+        return self.manifest.jacobian
+
     def base_gaze(self) -> Callable[[], Runner]:
         """A function that opens the base model's gaze network, once, when first called.
 
@@ -90,3 +123,33 @@ class FaceBundle(Bundle[FaceManifest]):
             profile.name, parity.words(parity.mean), graph.precision,
         )  # fmt: skip
         return self.network(exact, self.backend, profile), "fp32"
+
+
+class BundleNetwork:
+    """A bundle as a fit's `BaseNetwork`: in fp32 on the CPU, and apart from the stream's graphs."""
+
+    def __init__(self, bundle: FaceBundle) -> None:
+        manifest, self._bundle, self._jacobian = bundle.manifest, bundle, bundle.jacobian_graph()
+        self.hash, self.view = manifest.model_hash, manifest.normalisation
+        self.finder = FaceFinder(bundle.load(manifest.landmarks, "cpu", {}))
+        self._zeros = {t.name: np.zeros(t.shape, np.float32) for t in manifest.person.tensors}
+        self._base = self._runner({})
+
+    def zero_mixings(self) -> dict[str, Array]:
+        return {n: each.copy() for n, each in self._zeros.items() if n not in (CORRECTION, READOUT)}
+
+    def predict(self, patches: Array, person: Mixings | None = None) -> Array:
+        return run_stream(self._runner(person) if person else self._base, patches)
+
+    def closures(self, patches: Array) -> Array | None:
+        if self._bundle.manifest.gaze_fp32.outputs[1].name == FEATURES:
+            return None
+        return np.array([self._base(patch)[1].item() for patch in patches])
+
+    def jacobian_runner(self) -> Runner:
+        weights = self._bundle.manifest.gaze_fp32.file
+        return self._bundle.load(self._jacobian, "cpu", {weights: self._bundle.read(weights)})
+
+    def _runner(self, person: Mixings) -> Runner:
+        content = person_bytes((self._zeros | dict(person)).values())
+        return self._bundle.load_with(self._bundle.manifest.gaze_fp32, "cpu", content)

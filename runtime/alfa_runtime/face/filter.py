@@ -17,6 +17,9 @@ _USUAL_BLINK_S, _LONGEST_BLINK_S = 0.2, 0.6
 """After the first, only eyes that are shut hold the gaze; after the second, surely shut."""
 _ANGLE_NOISE, _ORIGIN_NOISE_MM = (math.radians(0.3), math.radians(2.5)), (0.5, 6)
 
+_FIXATION_S, _FIXATION_SPREAD = 0.1, math.radians(0.5)
+"""The gaze is at rest once it has stayed for so long within so much of where it is."""
+
 _LEAST_CUTOFF_HZ = 0.1
 _DRIFT_CUTOFF_HZ = 3.0
 _NOISE_CUTOFF_HZ = 0.2
@@ -92,6 +95,19 @@ class GazeFilter:
         self._time_s = time_s
         _, turn, place = self._past[-1]
         return turn.value, place.value
+
+    @property
+    def fixating(self) -> bool:
+        """Whether the smoothed gaze is at rest, by its dispersion. It is not during a blink."""
+        time_s, now, _ = self._past[-1]
+        if time_s != self._time_s:
+            return False
+        for then_s, turn, _ in reversed(self._past):
+            if math.dist(turn.value, now.value) > _FIXATION_SPREAD:
+                return False
+            if time_s - then_s > 0.99 * _FIXATION_S:
+                return True
+        return len(self._past) == self._past.maxlen
 
     def _dips(self, angles: Array) -> bool:
         """Whether the gaze has just begun to drop, as it seems to when the lids start to close.

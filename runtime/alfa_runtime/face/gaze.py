@@ -1,15 +1,19 @@
 """FaceGaze: frames in, each face's gaze out."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from threading import Event, RLock
 
 from alfa_runtime.backends.runner import Runner
 from alfa_runtime.common.base import AlfaError, Array, Colour, Image, PathLike
-from alfa_runtime.face.bundle import FaceBundle
+from alfa_runtime.common.progress import Progress
+from alfa_runtime.face.bundle import BUILT_IN, FEATURES, BundleNetwork, FaceBundle
 from alfa_runtime.face.detect import FaceFinder
-from alfa_runtime.face.filter import GazeFilter
+from alfa_runtime.face.filter import SURELY_SHUT, GazeFilter
+from alfa_runtime.face.fit.person import Fit
+from alfa_runtime.face.learning import Learning, Look
 from alfa_runtime.face.tracker import FaceTracker, Track
 from alfa_runtime.formats.profile import Profile, Setup
 from alfa_runtime.geometry.angles import to_angles, to_direction
@@ -17,6 +21,7 @@ from alfa_runtime.geometry.camera import Camera, camera_for
 from alfa_runtime.geometry.head import HeadPose, head_pose
 from alfa_runtime.geometry.screen import Screen
 from alfa_runtime.sources.frame import as_bgr, checked_time
+from alfa_runtime.sources.labelled import Photos, Targets
 
 _FRAME_S = 1 / 30
 _NEARER = 0.95
@@ -60,6 +65,10 @@ class Face:
     gaze is then the last that was seen or, with none, the way that the head faces."""
     personal: bool = False
     """Whether a profile was applied. Only the nearest face gets it; others get the base model."""
+    fixating: bool = False
+    """Whether the gaze has been at rest for a tenth of a second. False in a jump or a blink."""
+    time_s: float = 0.0
+    """The frame's time, in seconds."""
 
 
 class FaceGaze(AbstractContextManager["FaceGaze"]):
@@ -78,7 +87,7 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
 
     def __init__(
         self,
-        bundle: PathLike,
+        bundle: PathLike | None = None,
         *,
         profile: Profile | PathLike | None = None,
         camera: Camera | PathLike | None = None,
@@ -91,7 +100,7 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
         """Open a face bundle. It is also a context manager, which closes it.
 
         Args:
-            bundle: A folder from `alfa export`.
+            bundle: A folder from `alfa export`. Defaults to the one that is built in.
             profile: A `Profile` or its file, in place of the one that was exported.
             camera: A `Camera` or its file. Defaults to the profile's, or else to a 60° field of
                 view. It is scaled to frames of the same aspect ratio.
@@ -109,7 +118,7 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
         self._screen = None if screen is None else Screen.load(screen)
         self._mirrored, self._color, self._smooth = mirrored, color, smooth
         person = None if profile is None else Profile.load(profile)
-        self._bundle = opened = FaceBundle(bundle, backend)
+        self._bundle = opened = FaceBundle(BUILT_IN if bundle is None else bundle, backend)
         self._network: Runner | None
         landmarks, (self._network, self.precision) = opened.start(
             lambda: (opened.landmarks(), opened.gaze(person))
@@ -118,6 +127,10 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
         self._tracker: FaceTracker | None = FaceTracker(FaceFinder(landmarks))
         self._base_network: Callable[[], Runner] | None = None
         self._time_s, self._warned_of_shape = 0.0, False
+        self._outputs = [each.name for each in opened.manifest.gaze.outputs]
+        self._frame_size: tuple[int, int] | None = None
+        self._lock = RLock()
+        """A window's thread may learn and save while another streams."""
         self._take_setup(person)
 
     def __call__(self, frame: Image, time_s: float | None = None) -> list[Face]:
@@ -133,22 +146,90 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
         Raises:
             AlfaError: The frame or its time is not valid. The stream can go on.
         """
-        tracker, _ = self._open
-        image = as_bgr(frame, self._color, self.mirrored)
-        camera, time_s = self.camera_for(image), checked_time(time_s)
-        self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
-        faces = [
-            (t, head_pose(t.detection.landmarks, camera)) for t in tracker(image, self._time_s)
-        ]
-        faces.sort(key=lambda face: face[1].origin[2] * (_NEARER if face[0].nearest else 1))
-        for number, (track, _) in enumerate(faces):
-            if self._personal and track.nearest != (number == 0):
-                track.gaze_filter = GazeFilter()
-            track.nearest = number == 0
-        return [self._face(image, camera, track, pose) for track, pose in faces]
+        with self._lock:
+            return self._track(as_bgr(frame, self._color, self.mirrored), checked_time(time_s))
+
+    def calibrate(
+        self,
+        frames: Photos,
+        targets: Targets | None = None,
+        *,
+        at_camera: bool = False,
+        on_progress: Callable[[float], object] | None = None,
+        cancel: Event | None = None,
+    ) -> Profile:
+        """Fit one person afresh and, if the fit is kept, switch to them.
+
+        It takes a second or two. The stream may go on meanwhile, on another thread.
+
+        Args:
+            frames: A folder, a video, or up to 1,000 paths or `uint8` arrays, each of one face.
+                They are taken like the stream's: with its camera, colour order and mirroring.
+            targets: The dot that each looks at, as (x, y) fractions of the screen from its top
+                left: a list in their order, a mapping from file names, or the path of a CSV of
+                `file,x,y`. With none, they look anywhere on the screen.
+            at_camera: Whether they all look into the lens. That needs no targets and no screen.
+            on_progress: Called on this thread with the share that is done, from 0 to 1.
+            cancel: Set it from another thread to stop the fit at its next step.
+
+        Returns:
+            The profile. If its `report.kept` is false, the fit was rolled back and the stream is
+            as it was.
+
+        Raises:
+            AlfaError: An input is missing or wrong, or the bundle is from version 0.1.0.
+            Cancelled: `cancel` was set.
+        """
+        network, color, _ = self._for_a_fit()
+        setup = Setup(camera=self.camera, screen=self.screen, mirrored=self.mirrored)
+        progress = Progress(False, on_progress, cancel)
+        profile = Fit(network, setup, at_camera).from_photos(frames, targets, color, progress)
+        del network  # Its graphs would stay beside those that the switch loads.
+        progress.update(1)
+        if profile.report.kept:
+            self.use_profile(profile)
+        return profile
+
+    def learn(self, point: Sequence[float] | None = None, time_s: float | None = None) -> bool:
+        """Learn from where the nearest person is looking. It takes less time than a frame.
+
+        What is learned is applied only while it foresees new clicks better than the start did.
+
+        Args:
+            point: The (x, y) of a click or a tap, in fractions of the screen from its top left.
+                With none, they are looking somewhere on the screen; call that as often as you like.
+            time_s: When, by the frames' clock, within the last two seconds. Defaults to the last
+                frame.
+
+        Returns:
+            Whether it was used. It is not if no open eyes were seen then, if the point is off the
+            screen or was not looked at, or, with no point, if the gaze has not moved.
+
+        Raises:
+            AlfaError: There is no screen, the point is not in fractions, or the bundle is from
+                version 0.1.0.
+        """
+        with self._lock:
+            self._check_can_personalise()
+            if self.screen is None:
+                raise AlfaError("learning needs the screen. Open FaceGaze with screen=.")
+            return self._learning.learn(point, self.screen, checked_time(time_s), self._time_s)
+
+    @property
+    def profile(self) -> Profile:
+        """The profile in use, with all that `learn` has added. Save it to go on from there.
+
+        Until there is a fit or something is learned, it changes nothing and `report.kept` is false.
+        """
+        with self._lock:
+            setup = Setup(
+                camera=self.camera, screen=self.screen, mirrored=self.mirrored,
+                frame_size=self._setup.frame_size or self._frame_size,
+            )  # fmt: skip
+            return self._learning.added_to(self._profile or self._bundle.exported_profile(), setup)
 
     def use_profile(self, profile: Profile | PathLike | None) -> None:
-        """Switch to another person, with no new export.
+        """Switch to another person, with no new export. What `learn` has added is dropped.
 
         Args:
             profile: A `Profile` or its file, or None for the bundle as it was exported.
@@ -157,12 +238,14 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
             AlfaError: The profile is damaged, or of another model.
         """
         loaded = None if profile is None else Profile.load(profile)
-        self._network, self.precision = self._bundle.gaze(loaded)
-        mirrored, tracker = self.mirrored, self._open[0]
-        self._take_setup(loaded)
-        tracker.restart_gaze()
-        if self.mirrored != mirrored:
-            tracker.reset()
+        network, precision = self._bundle.gaze(loaded)
+        with self._lock:
+            mirrored, tracker = self.mirrored, self._open[0]
+            self._network, self.precision = network, precision
+            self._take_setup(loaded)
+            tracker.restart_gaze()
+            if self.mirrored != mirrored:
+                tracker.reset()
 
     def camera_for(self, frame: Image) -> Camera:
         """The camera at the size of `frame`: the one given, the profile's, or an assumed one.
@@ -185,12 +268,16 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
 
     def reset(self) -> None:
         """Forget the faces. Call it before a frame that does not follow the last."""
-        self._open[0].reset()
+        with self._lock:
+            self._open[0].reset()
+            self._learning.forget_frames()
 
     def close(self) -> None:
         """Free the networks. Tracking another frame then raises `AlfaError`."""
-        self._tracker = self._network = self._base_network = None
-        self._bundle.close()
+        with self._lock:
+            self._tracker = self._network = self._base_network = None
+            self._learning.forget_frames()
+            self._bundle.close()
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -201,16 +288,44 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
             raise AlfaError("this FaceGaze is closed. Open another.")
         return self._tracker, self._network
 
+    def _check_can_personalise(self) -> None:
+        _ = self._open, self._bundle.jacobian_graph()
+
+    def _for_a_fit(self) -> tuple[BundleNetwork, Colour, tuple[bool, ...]]:
+        """The base model, the frames' colour order, and the ways in which they may be mirrored."""
+        self._check_can_personalise()
+        mirrors = (self.mirrored,) if self._mirrored is not None else (False, True)
+        return BundleNetwork(self._bundle), self._color, mirrors
+
     def _take_setup(self, profile: Profile | None) -> None:
         fitted = profile.setup if profile else self._bundle.manifest.setup
         self._setup = setup = fitted or Setup()
         self._personal, self._warned_of_shape = self._bundle.is_personal(profile), False
+        self._profile, self._learning = profile, Learning(self._personal)
         if self._personal and not self._base_network:
             self._base_network = self._bundle.base_gaze()
         self.camera, self.screen = self._camera or setup.camera, self._screen or setup.screen
         self.mirrored = setup.mirrored if self._mirrored is None else self._mirrored
         if fitted:
             fitted.check(self.camera, self.screen, self.mirrored)
+
+    @property
+    def _is_personal(self) -> bool:
+        return self._personal or self._learning.is_active
+
+    def _track(self, image: Image, time_s: float | None) -> list[Face]:
+        tracker, _ = self._open
+        camera, self._frame_size = self.camera_for(image), (image.shape[1], image.shape[0])
+        self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
+        faces = [
+            (t, head_pose(t.detection.landmarks, camera)) for t in tracker(image, self._time_s)
+        ]
+        faces.sort(key=lambda face: face[1].origin[2] * (_NEARER if face[0].nearest else 1))
+        for number, (track, _) in enumerate(faces):
+            if self._is_personal and track.nearest != (number == 0):
+                track.gaze_filter = GazeFilter()
+            track.nearest = number == 0
+        return [self._face(image, camera, track, pose) for track, pose in faces]
 
     def _gaze(
         self, image: Image, camera: Camera, track: Track, pose: HeadPose
@@ -220,10 +335,14 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
         if self._base_network and self._personal and not track.nearest:
             network = self._base_network()
         patch = self._bundle.manifest.normalisation.patch(image, camera, pose)
-        prediction, *lids = network(patch.image)
-        angles, origin = to_angles(patch.direction_of(prediction)), patch.origin
+        outputs = dict(zip(self._outputs, network(patch.image), strict=True))
+        prediction, origin = outputs["angles"], patch.origin
         # An imported model knows nothing of blinks, and the landmarks see the eyes less sharply.
-        closure = lids[0].item() if lids else track.detection.shut
+        closure = outputs["closure"].item() if "closure" in outputs else track.detection.shut
+        if track.nearest and FEATURES in outputs:
+            look = Look(self._time_s, patch, prediction, outputs[FEATURES])
+            prediction = self._learning.corrected(look, usable=closure <= SURELY_SHUT)
+        angles = to_angles(patch.direction_of(prediction))
         gaze_filter = track.gaze_filter(angles, origin, closure, self._time_s)
         return gaze_filter if self._smooth else (angles, origin)
 
@@ -254,5 +373,7 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
             confidence=detection.confidence,
             blinking=visible and track.gaze_filter.blinking,
             eyes_visible=visible,
-            personal=self._personal and track.nearest,
+            personal=self._is_personal and track.nearest,
+            fixating=visible and track.gaze_filter.fixating,
+            time_s=self._time_s,
         )

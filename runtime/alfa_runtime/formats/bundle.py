@@ -104,11 +104,19 @@ class Bundle(ABC, Generic[Described]):
         """
         person, key = self._person(profile), (graph.file, backend)
         if not graph.takes_person:
-            return self.load(graph, backend, {self.manifest.person.file: person})
+            return self.load_with(graph, backend, person)
         if key not in self._loaded:
             self._loaded[key] = self.load(graph, backend, {})
         self._loaded[key].write(PERSON, np.frombuffer(person, "<f4"))
         return self._loaded[key]
+
+    def load_with(self, graph: Graph, backend: Backend, person: bytes) -> Runner:
+        """A new runner of a gaze graph, for the person whose file would hold those bytes."""
+        if not graph.takes_person:
+            return self.load(graph, backend, {self.manifest.person.file: person})
+        runner = self.load(graph, backend, {})
+        runner.write(PERSON, np.frombuffer(person, "<f4"))
+        return runner
 
     def load(self, graph: Graph, backend: Backend, external: Mapping[str, bytes]) -> Runner:
         content = self.read(graph.file)

@@ -88,8 +88,8 @@ class Manifest(Record):
 
     @property
     def graphs(self) -> list[Graph]:
-        """Every graph of the bundle, once each."""
-        fields = dict(self).values()
+        """Every graph that a stream may run, once each."""
+        fields = (each for name, each in self if name != "jacobian")
         return list({each.file: each for each in fields if isinstance(each, Graph)}.values())
 
 
@@ -99,6 +99,8 @@ class FaceManifest(Manifest):
     landmarks: Graph
     gaze_fp32: Graph
     """The reference for a switch of profile. In an fp32 bundle it is `gaze` itself."""
+    jacobian: Graph | None = None
+    """What a fit runs, always on the CPU. A bundle from version 0.1.0 has none."""
     setup: Setup | None = None
     """Of the profile that it was exported with."""
 

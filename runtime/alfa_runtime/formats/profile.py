@@ -23,6 +23,8 @@ _log = logging.getLogger(__name__)
 
 CORRECTION = "correction"
 """The name of the (2, 3) matrix C for which the gaze is y + C [y, 1], in radians."""
+READOUT = "readout"
+"""The name of the (2, features) matrix R that clicks teach: the gaze gains R times the features."""
 _ATTENTION = ".attention"
 
 
@@ -106,18 +108,27 @@ class Report(Record):
     """Whether no camera was given, so that a 60° field of view was assumed."""
     seconds: float
     """How long the fit took."""
+    clicks: int = 0
+    """How many clicks `FaceGaze.learn` has used since."""
+    looks: int = 0
+    """How many looks with no point it has used."""
 
     def __str__(self) -> str:
-        labels = f"with {self.dots} known points" if self.dots else "without labels"
+        points = f"{self.dots} known point{'s' * (self.dots > 1)}"
+        labels = f"with {points}" if self.dots else "without labels"
         before, after = (f"{value:.1f} {self.unit}" for value in (self.before, self.after))
         lines = [
             f"Fitted on {self.photos} pictures {labels}, in {self.seconds:.1f} s.",
             f"{self.measure}: {before} before, {after} after.",
             f"The fit was {'kept' if self.kept else 'rolled back'}: {self.reason}.",
         ]
+        if not self.photos:
+            lines = [f"No photos were fitted: {self.reason}."]
         if self.expected is not None and self.kept:
             lines.append(f"Expect an error of about {self.expected:.1f} {self.unit} on other dots.")
         lines += [f"Left out {name}: {reason}." for name, reason in self.left_out.items()]
+        if self.clicks or self.looks:
+            lines.append(f"It has learned from {self.clicks} clicks and {self.looks} other looks.")
         if self.camera_assumed:
             lines.append(
                 f"No camera was given: a {ASSUMED_FIELD_DEG} deg field of view was assumed."
@@ -228,12 +239,20 @@ class Profile:
                     f"{self.name} was fitted on another model, whose {name} is {value}, not "
                     f"{settings[name]}. Fit it again with this one."
                 )
-        own = {name: tensor.shape for name, tensor in self.tensors.items()}
+        if READOUT in self.tensors and READOUT not in shapes:
+            raise AlfaError(
+                f"{self.name} has learned from clicks, which this bundle is too old for. Export "
+                "it again (alfa export --profile)."
+            )
+        tensors = dict(self.tensors)
+        if READOUT in shapes:
+            tensors.setdefault(READOUT, np.zeros(shapes[READOUT]))
+        own = {name: tensor.shape for name, tensor in tensors.items()}
         if own != {name: tuple(shape) for name, shape in shapes.items()}:
             raise AlfaError(
                 f"{self.name} is damaged: its layers are not its model's. Fit it again."
             )
-        return {name: self.tensors[name].astype(np.float32) for name in shapes}
+        return {name: tensors[name].astype(np.float32) for name in shapes}
 
 
 def _holds_a_kept_fit(path: PathLike) -> bool:

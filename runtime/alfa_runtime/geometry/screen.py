@@ -45,6 +45,11 @@ class Screen(UserRecord):
             return screen
         return cls.parse(read_fields(screen), screen, cls.CURE)
 
+    @property
+    def lens(self) -> tuple[float, float]:
+        """The camera's place, as a point of the screen. It is usually just off it."""
+        return self.camera_x_mm / self.width_mm, self.camera_y_mm / self.height_mm
+
     def to_camera(self, points: Array) -> Array:
         """Turn (..., 2) screen `points` into (..., 3) millimetres in the camera's axes."""
         x, y = points[..., 0] * self.width_mm, points[..., 1] * self.height_mm

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime.common.files import read_file
+from alfa_runtime.common.table import read_table
 from alfa_sdk.data.ego.recording import Recording, Track
-from alfa_sdk.data.table import read_table
 
 _COLUMNS = "component_timestamp_s", "norm_pos_x", "norm_pos_y"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from alfa_runtime.common.table import read_table
 from alfa_sdk.data.ego.recording import Recording, Track
-from alfa_sdk.data.table import read_table
 
 _RATE_HZ = 10
 _SIDE_PX = 1408

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime.common.base import AlfaError, Array
+from alfa_runtime.common.table import read_table
 from alfa_sdk.data.ego.recording import Recording, Track
-from alfa_sdk.data.table import read_table
 
 _FPS = 24
 _SIZE_PX = 1280, 960

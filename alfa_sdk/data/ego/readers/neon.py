@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime.common.base import AlfaError, needs
+from alfa_runtime.common.table import read_table
 from alfa_sdk.data.ego.recording import Recording, Track
-from alfa_sdk.data.table import read_table
 
 _TIME, _X, _Y = "timestamp [ns]", "gaze x [px]", "gaze y [px]"
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import is_output
+from alfa_runtime.common.table import read_table
 from alfa_runtime.ego.output import EgoRows
 from alfa_sdk.data.ego.recording import Recording, Track
-from alfa_sdk.data.table import read_table
 
 _YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", "")
 

@@ -11,8 +11,8 @@ from alfa_runtime.geometry.angles import error_deg, to_angles
 from alfa_runtime.geometry.normalise import Normalisation
 from alfa_runtime.sources import read_photo
 from alfa_sdk.data.faces.readers.mpii import MPII
+from alfa_sdk.data.faces.readers.rows import TextRow, read_rows
 from alfa_sdk.data.faces.subject import DatasetSubject
-from alfa_sdk.data.table import TextRow, read_rows
 
 GAZE360 = Normalisation(
     width=224, height=224, focal_px=3000, distance_mm=2000, centre_row=111.5, aim_mm=(0, 30, 0),

@@ -11,8 +11,8 @@ from alfa_runtime.common.base import AlfaError, Array, Image, needs
 from alfa_runtime.geometry.angles import to_angles, unit
 from alfa_runtime.geometry.head import HeadPose
 from alfa_runtime.sources import read_photo
+from alfa_sdk.data.faces.readers.rows import read_rows
 from alfa_sdk.data.faces.subject import DatasetSubject, normalised_face
-from alfa_sdk.data.table import read_rows
 
 MPII = normalised_face((0, 21.8, -3.3))
 """Aimed at the mean of the corners of the eyes and of the mouth."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -9,17 +10,35 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from alfa_runtime.common.base import Array
-from alfa_sdk.adapter import Adapter, inject, tuned
+from alfa_runtime.common.progress import SILENT, Progress
+from alfa_runtime.face.fit.augment import jitter
+from alfa_runtime.face.fit.base import FitResult, mean_error_deg, rate_multiplier
+from alfa_sdk.adapter import Adapter, AdapterConfig, inject, tuned
 from alfa_sdk.adapter.alfa import Alfa
 from alfa_sdk.adapter.factored import layers_of
-from alfa_sdk.data.augment.degrade import jitter
-from alfa_sdk.face.fit.base import FitResult, FitSettings, mean_error_deg, rate_multiplier
 from alfa_sdk.face.weights import FaceWeights, predict
-from alfa_sdk.models.progress import SILENT, Progress
 from alfa_sdk.models.weights import mixing_tensors
 from alfa_sdk.training.devices import best_device, device_of, fast_precision
 
 Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    steps: int
+    batch: int
+    rate_share: float = 1
+    """The share of the method's own learning rate to use."""
+    learning_rate: float | None = None
+    """A rate to use instead."""
+    jittered_share: float = 0.5
+    """The share of patches that are augmented. The rest stay as a stream will see them."""
+    method: str | type[Adapter] = "alfa"
+    config: AdapterConfig = field(default_factory=AdapterConfig)
+    seed: int = 0
+
+
+LABELLED = FitSettings(steps=40, batch=10)
 
 
 class AdapterTuner:
@@ -82,8 +101,8 @@ def label_loss(network: nn.Module, patches: Tensor, angles: Tensor) -> Tensor:
 
 
 def fit_by_gradient(
-    model: FaceWeights, patches: Array, labels: Array, dots: Array, start: Array,
-    settings: FitSettings, progress: Progress,
+    model: FaceWeights, settings: FitSettings, patches: Array, labels: Array, dots: Array,
+    start: Array, progress: Progress,
 ) -> FitResult:  # fmt: skip
     tuner = AdapterTuner(model, settings)
     offset = tune_on_labels(tuner, patches, labels, start, progress)

@@ -14,15 +14,15 @@ from typing import Any, Literal
 import numpy as np
 
 from alfa_runtime import Camera, FaceGaze, Profile, Screen
+from alfa_runtime.calibrate.saving import Files
 from alfa_runtime.common.base import AlfaError, Image
-from alfa_sdk.calibrate.saving import Files
+from alfa_runtime.common.progress import Progress
+from alfa_runtime.face.fit.mistakes import MIRRORED
+from alfa_runtime.face.fit.person import eye_faults
+from alfa_runtime.sources.labelled import Photo
 from alfa_sdk.data.patches import faces_of, new_face_finder
-from alfa_sdk.data.photos import Photo
 from alfa_sdk.face.evaluate import ray_error_deg, score
-from alfa_sdk.face.fit.mistakes import MIRRORED
-from alfa_sdk.face.fit.person import eye_faults
 from alfa_sdk.face.model import FaceModel, model_rays
-from alfa_sdk.models.progress import Progress
 from alfa_sdk.models.protocol import FitOptions
 
 DOTS = {

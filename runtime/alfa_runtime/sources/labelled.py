@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from alfa_runtime.common.base import AlfaError, Array, Colour, Image, PathLike
+from alfa_runtime.common.table import plain_name, read_table
 from alfa_runtime.sources import is_photo, open_source, photos_in, read_photo
 from alfa_runtime.sources.frame import as_bgr
-from alfa_sdk.data.table import plain_name, read_table
 
 Photos = PathLike | Iterable[PathLike | Image]
 Targets = PathLike | Mapping[str, Sequence[float]] | Sequence[Sequence[float]] | Array

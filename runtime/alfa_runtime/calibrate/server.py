@@ -15,13 +15,13 @@ from pydantic import Field
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
+from alfa_runtime.calibrate import screens
+from alfa_runtime.calibrate.saving import Files
+from alfa_runtime.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
 from alfa_runtime.common.base import AlfaError, Image, Record
+from alfa_runtime.common.progress import Cancelled
 from alfa_runtime.sources.live import size_for
-from alfa_sdk.calibrate import screens
-from alfa_sdk.calibrate.saving import Files
-from alfa_sdk.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
 from alfa_sdk.face.model import FaceModel
-from alfa_sdk.models.progress import Cancelled
 
 LONGEST_PX = 1280
 """The page shrinks a frame that has a longer side."""

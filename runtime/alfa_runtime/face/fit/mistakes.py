@@ -12,15 +12,15 @@ from itertools import combinations, product
 
 import numpy as np
 
-from alfa_runtime import Screen
 from alfa_runtime.common.base import Array
+from alfa_runtime.face.fit.outliers import LEAST_DOTS
 from alfa_runtime.geometry.angles import to_angles
 from alfa_runtime.geometry.normalise import Patch
-from alfa_sdk.face.fit.outliers import LEAST_DOTS
+from alfa_runtime.geometry.screen import Screen
 
 # What a base model's gaze is like beside right labels, as (pitch, yaw) in degrees. These fit the
 # rendered people of the tuning seeds and the real development sets.
-_GAIN, _LOG_GAIN_SPREAD = np.array([0.87, 0.96]), np.array([[0.055, 0.02], [0.02, 0.035]])
+USUAL_GAIN, _LOG_GAIN_SPREAD = np.array([0.87, 0.96]), np.array([[0.055, 0.02], [0.02, 0.035]])
 _OFFSETS_DEG, _OFFSET_SHARES = np.array([(3, 2), (7, 5), (16, 10)]), np.array([0.55, 0.38, 0.07])
 _NOISES_DEG, _NOISE_SHARES = np.array([0.8, 1.4, 2.4, 4]), np.array([0.3, 0.4, 0.22, 0.08])
 _VIEW_DEG, _LOG_VIEW_SPREAD = 38, 0.42
@@ -217,7 +217,7 @@ def _gain_prior() -> tuple[Array, Array]:
     """A (m, 2) grid of gains, and the log of each one's chance: a Student's t in the log."""
     logs = np.array(list(product(np.linspace(-1.1, 0.55, 22), repeat=2)))
     chances = (1 + (logs @ np.linalg.inv(_LOG_GAIN_SPREAD) * logs).sum(1) / 12) ** -7
-    return _GAIN * np.exp(logs), np.log(chances / chances.sum())
+    return USUAL_GAIN * np.exp(logs), np.log(chances / chances.sum())
 
 
 _GAINS, _LOG_GAIN_CHANCES = _gain_prior()
