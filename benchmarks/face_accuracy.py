@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime import Camera, Screen
+from alfa_runtime.face.fit.faces import faces_of
 from alfa_runtime.formats.profile import CORRECTION
 from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk import Personalizer
 from alfa_sdk.data.faces.folder import labelled_photos
-from alfa_sdk.data.patches import faces_of
 from alfa_sdk.face.fit.unlabelled import predict_both_ways
 from alfa_sdk.face.weights import predict
 
@@ -34,7 +34,7 @@ def measure(personalizer, folder):
     photos, dotted = (labelled_photos(folder / part) for part in ("test", "calibration"))
     found = [
         (photo, seen[0].patch)
-        for photo, seen in faces_of(photos, model.config.normalisation, camera)
+        for photo, seen in faces_of(photos, model.view, camera, model.finder)
         if seen
     ]
     assert len(found) == len(photos), f"a face of {folder} was missed"

@@ -17,10 +17,9 @@ from time import perf_counter
 import numpy as np
 
 from alfa_runtime.face.fit.base import mean_error_deg
-from alfa_runtime.face.fit.person import LABELLED
 from alfa_sdk import Personalizer
 from alfa_sdk.data.faces import subjects_in
-from alfa_sdk.face.fit.gradient import AdapterTuner, tune_on_labels
+from alfa_sdk.face.fit.gradient import LABELLED, AdapterTuner, tune_on_labels
 from alfa_sdk.face.weights import predict
 
 LORA_STEPS = 10, 20, 40, 80

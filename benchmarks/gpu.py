@@ -27,7 +27,7 @@ FIT = """
 import dataclasses, json, numpy, time, torch
 from alfa_sdk.face.export import sample_patches
 from alfa_sdk.face.fit.gradient import fit_by_gradient
-from alfa_runtime.face.fit.person import LABELLED
+from alfa_sdk.face.fit.gradient import LABELLED
 from alfa_sdk.face.weights import FaceWeights, predict
 from alfa_runtime.common.progress import SILENT
 

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from alfa_runtime import Screen
+from alfa_runtime.face.fit.faces import faces_of
 from alfa_runtime.face.fit.mistakes import labels_for
-from alfa_runtime.face.fit.person import LABELLED, fit_dots
+from alfa_runtime.face.fit.person import fit_dots
 from alfa_runtime.formats.profile import CORRECTION, Profile
 from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.sources.labelled import Photo
 from alfa_sdk.data.faces.folder import camera_and_screen, labelled_photos
-from alfa_sdk.data.patches import faces_of
 from alfa_sdk.face.model import FaceModel
 from alfa_sdk.face.weights import predict
 
@@ -48,7 +48,7 @@ class Person:
         camera, screen = camera_and_screen(folder / "test", None, None)
         first, rest = (labelled_photos(folder / part) for part in ("calibration", "test"))
         found = (
-            faces_of(first + rest, model.config.normalisation, camera, read)
+            faces_of(first + rest, model.view, camera, model.finder, read)
             for read in (Photo.read, partial(Photo.read, mirrored=True))
         )
         rows = [
@@ -69,14 +69,14 @@ class Person:
         """Whether a fit with the right inputs is."""
         chosen = self.some_photos(rng)
         faces, dots = list(self.faces[chosen]), self.dots[chosen]
-        return bool(fit_dots(self.model, faces, dots, self.screen, LABELLED).rejection)
+        return bool(fit_dots(self.model, faces, dots, self.screen).rejection)
 
     def trial(self, rng, mistake):
         """Whether the fit was refused, and whether it harmed the gaze at other dots."""
         chosen = self.some_photos(rng)
         faces = (self.mirrored if mistake == "mirrored photos" else self.faces)[chosen]
         dots, screen = spoiled(self.dots[chosen], self.screen, mistake, rng)
-        fit = fit_dots(self.model, list(faces), dots, screen, LABELLED)
+        fit = fit_dots(self.model, list(faces), dots, screen)
         if fit.rejection:
             return True, False
         tensors = self.model.person() | fit.mixings

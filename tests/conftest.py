@@ -17,7 +17,7 @@ from alfa_sdk.data.ego.simulation import write_simulation
 from alfa_sdk.data.portraits import RealPortrait, Renders
 from alfa_sdk.ego.config import configured
 from alfa_sdk.ego.train import train_ego
-from alfa_sdk.face.fit import person
+from alfa_sdk.face import fit
 from alfa_sdk.training.settings import TrainingSettings
 from samples import CALIBRATION, CAMERA, SCREEN
 
@@ -120,8 +120,8 @@ def gpu_bundle(personalizer, ego_model, tmp_path_factory):
 def brief(monkeypatch):
     """For tests of what goes into a fit, not of how good it is."""
     for name in ("LABELLED", "UNLABELLED"):
-        settings = replace(getattr(person, name), steps=2, batch=2, learning_rate=1e-7)
-        monkeypatch.setattr(person, name, settings)
+        settings = replace(getattr(fit, name), steps=2, batch=2, learning_rate=1e-7)
+        monkeypatch.setattr(fit, name, settings)
 
 
 @pytest.fixture

@@ -1,16 +1,18 @@
 """`demo`, `calibrate` and `personalize`."""
 
-import webbrowser
 from pathlib import Path
-from threading import Thread
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from alfa_export.precision import Plan
 from alfa_runtime.calibrate.saving import Files
+from alfa_runtime.cli import calibrate as page
 from alfa_runtime.cli import shell
 from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable
+from alfa_runtime.common.progress import busy
 from alfa_sdk.cli import options
 from alfa_sdk.personalizer import Personalizer
 
@@ -30,31 +32,29 @@ def demo(
 
 
 def calibrate(
-    out: Annotated[Path, typer.Option(help="The profile to write.")] = Path("me.alfa"),
-    model: options.ModelIn = None,
+    out: page.OutOption = Path("me.alfa"),
+    bundle: page.BundleOption = None,
+    model: Annotated[Path | None, typer.Option(help="A model file, to export first.")] = None,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
-    port: Annotated[
-        int | None, typer.Option(min=1024, max=65535, help="On 127.0.0.1; else any free one.")
-    ] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
+    dots: page.DotsOption = 5,
+    port: page.PortOption = None,
+    browser: page.BrowserOption = True,
     force: shell.ForceOption = False,
 ) -> None:
     """Fit a profile with dots in the browser, then try a live pointer."""
-    files = Files(out, model, camera, screen, force)
+    if bundle and model:
+        raise AlfaError("--bundle and --model each name a network. Give only one of them.")
+    files = Files(out, bundle, model, camera, screen, force)
     files.check()
-    from alfa_runtime.calibrate.server import calibrate
+    with TemporaryDirectory(prefix="alfa-") as scratch:
+        if model:
+            from alfa_sdk.face.model import FaceModel
 
-    def announce(url: str) -> None:
-        shell.say(f"Calibrate at {url}\nCtrl-C stops without saving.")
-        if browser:
-            # Some browsers do not return until they are closed.
-            Thread(target=webbrowser.open, args=[url], daemon=True).start()
-
-    if (message := calibrate(files, port or 0, announce)) is None:
-        shell.say("Stopped. Nothing was saved.")
-        raise typer.Exit(130)
-    print(message)
+            face = FaceModel.load(model, "To fit a wearer, use alfa personalize.")
+            with busy("Exporting the model; this can take half a minute"):
+                face.export(bundle := Path(scratch, "bundle"), None, Plan.of("onnx", "fp32"), None)
+        page.serve_page(files, bundle, dots, port, browser)
 
 
 def personalize(
@@ -64,6 +64,9 @@ def personalize(
     out: Annotated[Path, typer.Option(help="The profile to write, such as me.alfa.")],
     model: options.ModelIn = None,
     targets: Annotated[Path | None, typer.Option(help="A CSV of file,x,y: the dots.")] = None,
+    at_camera: Annotated[
+        bool, typer.Option("--at-camera", help="Every photo looks into the lens.")
+    ] = False,
     camera: shell.CameraOption = None,
     screen: shell.ScreenOption = None,
     mirrored: Annotated[
@@ -81,7 +84,8 @@ def personalize(
     check_replaceable(out, "profile", force)
     profile = Personalizer(model, progress=True).fit(
         photos if len(photos) > 1 else photos[0],
-        targets=targets, camera=camera, screen=screen, mirrored=mirrored, method=method,
+        targets=targets, at_camera=at_camera, camera=camera, screen=screen, mirrored=mirrored,
+        method=method,
     )  # fmt: skip
     if not profile.report.kept:
         raise AlfaError(

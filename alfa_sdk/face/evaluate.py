@@ -34,6 +34,11 @@ class Score:
     error_deg: float
     error_mm: float | None
     """On the screen, over the rays that meet its plane. None for a published data set."""
+    precision_deg: float | None
+    """The root mean square change of the error from one photo of a dot to the next. None if no
+    dot has two in a row."""
+    lost_share: float
+    """`missed` over `count`."""
 
 
 def evaluate_bundle(folder: Path, data: Path, options: EvalOptions) -> Mapping[str, object]:
@@ -91,22 +96,21 @@ def bundle_rays(tracker: FaceGaze, photos: Sequence[Photo]) -> Iterator[Ray]:
         yield (faces[0].origin, faces[0].direction) if faces and faces[0].eyes_visible else None
 
 
-def ray_error_deg(ray: tuple[Array, Array], photo: Photo, screen: Screen) -> float:
-    """The angle between a ray and the line from its origin to the photo's target."""
-    (origin, direction), target = ray, screen.to_camera(np.array(photo.target))
-    return float(error_deg(to_angles(direction), to_angles(target - origin)))
-
-
 def score(rays: Iterable[Ray], photos: Sequence[Photo], screen: Screen) -> Score:
-    degrees, millimetres = [], []
+    degrees, millimetres, steps, last = [], [], [], None
     for ray, photo in zip(progress_bar(rays, "scoring", len(photos)), photos, strict=True):
         if ray is None:
             continue
-        degrees.append(ray_error_deg(ray, photo, screen))
+        origin, direction = ray
+        target = screen.to_camera(np.array(photo.target))
+        found, wanted = to_angles(np.array([direction, target - origin]))
+        degrees.append(error_deg(found, wanted))
         if hit := screen.hit(*ray):
-            seen, target = screen.to_camera(np.array([hit, photo.target]))
-            millimetres.append(np.linalg.norm(seen - target))
-    return _mean(len(photos), degrees, millimetres)
+            millimetres.append(np.linalg.norm(screen.to_camera(np.array(hit)) - target))
+        if last and last[0] == photo.target:
+            steps.append(error_deg(found, wanted + last[1]))
+        last = photo.target, found - wanted
+    return _mean(len(photos), degrees, millimetres, steps)
 
 
 def score_subjects(predict: Callable[[Array], Array], subjects: Sequence[Subject]) -> Score:
@@ -116,23 +120,27 @@ def score_subjects(predict: Callable[[Array], Array], subjects: Sequence[Subject
     degrees: list[float] = []
     for patches, labels in in_batches(progress_bar(samples, "scoring", count)):
         degrees.extend(error_deg(predict(patches), labels))
-    return _mean(count, degrees, [])
+    return _mean(count, degrees)
 
 
 def pooled(scores: Sequence[Score]) -> Score:
     """One score for several folders, each weighed by the faces that were found in it."""
     found = [each for each in scores for _ in range(each.count - each.missed)]
     millimetres = [each.error_mm for each in found if each.error_mm is not None]
-    return _mean(
-        sum(each.count for each in scores), [each.error_deg for each in found], millimetres
-    )
+    steps = [each.precision_deg for each in found if each.precision_deg is not None]
+    degrees = [each.error_deg for each in found]
+    return _mean(sum(each.count for each in scores), degrees, millimetres, steps)
 
 
-def _mean(count: int, degrees: Sequence[Any], millimetres: Sequence[Any]) -> Score:
+def _mean(
+    count: int, degrees: Sequence[Any], millimetres: Sequence[Any] = (), steps: Sequence[Any] = ()
+) -> Score:
     if not degrees:
         raise AlfaError(
             "no face found in any photo, or none whose eyes show. Use photos in which a face is "
             "lit and upright."
         )
     error_mm = float(np.mean(millimetres)) if millimetres else None
-    return Score(count, count - len(degrees), float(np.mean(degrees)), error_mm)
+    precision_deg = float(np.sqrt(np.mean(np.square(steps)))) if steps else None
+    missed = count - len(degrees)
+    return Score(count, missed, float(np.mean(degrees)), error_mm, precision_deg, missed / count)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from alfa_runtime.common.atomic import write_file
+from alfa_runtime.common.base import Array
 from alfa_runtime.common.progress import progress_bar
 from alfa_runtime.geometry.angles import to_direction
 from alfa_sdk.data.render.mesh import HeadMesh

@@ -13,6 +13,7 @@ from alfa_runtime import Profile, Screen
 from alfa_runtime.common.atomic import write_file
 from alfa_runtime.common.base import AlfaError
 from alfa_runtime.common.overwrite import check_replaceable
+from alfa_runtime.face.bundle import BUILT_IN_NAME
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,13 @@ class Files:
     """The paths on the command line."""
 
     out: Path
+    bundle: Path | None = None
     model: Path | None = None
     camera: Path | None = None
     screen: Path | None = None
     force: bool = False
+    program: tuple[str, ...] = ("alfa",)
+    """How the command was started."""
 
     def check(self) -> None:
         """Refuse now what would be refused at the end, or would lose a file."""
@@ -34,19 +38,25 @@ class Files:
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise AlfaError(f"nothing can be written in {folder}. Give --out another place.")
 
-    def save(self, profile: Profile, screen: Screen, frame_size: tuple[int, int]) -> str:
+    def save(self, profile: Profile) -> str:
         """Write the profile, and the screen unless it came from a file. Says what to do next."""
         self.check()
         profile.save(self.out, force=self.force)
-        screen_file = self.screen or _keep(screen, self.out)
-        bundle = self.out.with_name("bundle")
-        model = [self.model] if self.model else []
+        setup = profile.setup
+        assert setup is not None
+        assert setup.screen is not None
+        screen_file, size = self.screen or _keep(setup.screen, self.out), setup.frame_size or ()
+        commands: list[tuple[object, ...]]
+        commands = [("run", self.bundle or BUILT_IN_NAME, 0, "--profile", self.out)]
+        if self.model:
+            bundle = self.out.with_name("bundle")
+            export = "export", self.model, "--profile", self.out, "--out", bundle
+            commands = [export, ("run", bundle, 0)]
         return "\n".join([
             f"Saved {self.out}. Its screen is described in {screen_file}.",
             "To stream your gaze from the webcam:",
-            _command("export", *model, "--profile", self.out, "--out", bundle),
-            _command("run", bundle, 0),
-            "The frames were {} x {}. Give an app frames of that shape.".format(*frame_size),
+            *(_command(*self.program, *words) for words in commands),
+            "The frames were {} x {}. Give an app frames of that shape.".format(*size),
         ])  # fmt: skip
 
 
@@ -80,4 +90,4 @@ def _may_use(profile: Path, screen: Screen) -> bool:
 
 def _command(*words: object) -> str:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return "  " + join(["alfa", *map(str, words)])
+    return "  " + join(list(map(str, words)))

@@ -6,7 +6,8 @@ import secrets
 import socket
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -17,14 +18,16 @@ from werkzeug.serving import make_server
 
 from alfa_runtime.calibrate import screens
 from alfa_runtime.calibrate.saving import Files
-from alfa_runtime.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
+from alfa_runtime.calibrate.session import Session
 from alfa_runtime.common.base import AlfaError, Image, Record
 from alfa_runtime.common.progress import Cancelled
+from alfa_runtime.face.calibration import FRESH_DOTS
 from alfa_runtime.sources.live import size_for
-from alfa_sdk.face.model import FaceModel
 
 LONGEST_PX = 1280
 """The page shrinks a frame that has a longer side."""
+
+Sent = TypeVar("Sent", bound=Record)
 
 _LOOPBACK = "127.0.0.1"
 _MOST_JSON_BYTES = 1024
@@ -47,13 +50,19 @@ class _Frame(Record):
     time_s: float
 
 
-def calibrate(files: Files, port: int, on_ready: Callable[[str], object]) -> str | None:
+class _Click(Record):
+    point: tuple[float, float]
+    time_s: float
+
+
+def calibrate(
+    files: Files, bundle: Path, dots: int, port: int, on_ready: Callable[[str], object]
+) -> str | None:
     """Serve the page until Save or Ctrl-C. `on_ready` is given its address.
 
     Returns the closing message, or None if nothing was saved.
     """
-    model = FaceModel.load(files.model, "To fit a wearer, use alfa personalize.")
-    with exporting(files.model) as exported, closing(Session(files, model, exported)) as session:
+    with closing(Session(files, bundle, dots)) as session:
         server = Server(session, port)
         with suppress(KeyboardInterrupt):
             on_ready(server.url)
@@ -125,8 +134,8 @@ def _route(app: Flask, session: Session, stop: Callable[[], None]) -> None:
     def plan() -> dict[str, Any]:
         out = session.files.out
         return {
-            "dots": DOTS,
-            "frames_per_dot": FRAMES_PER_DOT,
+            "dots": len(session.dots),
+            "fresh_dots": FRESH_DOTS,
             "frame_size": size_for(session.camera),
             "longest_px": LONGEST_PX,
             "inches": (screens.LEAST_INCHES, screens.MOST_INCHES),
@@ -155,31 +164,37 @@ def _route(app: Flask, session: Session, stop: Callable[[], None]) -> None:
         with session.turn():
             return {"sight": session.sight(frame)}
 
-    @app.post("/take/<dots>/<int:dot>/<int:number>")
-    def take(dots: str, dot: int, number: int) -> dict[str, Any]:
-        frame, _ = _frame()
+    @app.post("/resume")
+    def resume() -> dict[str, Any]:
         with session.turn(_attempt()):
-            return {"sight": session.take(dots, dot, number, frame)}
+            return session.resume()
 
-    @app.post("/fit")
-    def fit() -> dict[str, Any]:
+    @app.post("/feed")
+    def feed() -> dict[str, Any]:
+        frame, time_s = _frame()
         with session.turn(_attempt()):
-            return session.fit()
+            return session.feed(frame, time_s)
+
+    @app.post("/finish")
+    def finish() -> dict[str, Any]:
+        with session.turn(_attempt()):
+            return session.finish()
 
     @app.post("/progress")
     def progress() -> dict[str, Any]:
         return {"share": session.progress}
-
-    @app.post("/measure")
-    def measure() -> dict[str, Any]:
-        with session.turn(_attempt()):
-            return session.measure()
 
     @app.post("/point")
     def point() -> dict[str, Any]:
         frame, time_s = _frame()
         with session.turn(_attempt()):
             return session.point(frame, time_s)
+
+    @app.post("/click")
+    def click() -> dict[str, Any]:
+        sent = _sent(_Click, "the click")
+        with session.turn(_attempt()):
+            return {"used": session.click(sent.point, sent.time_s)}
 
     @app.post("/save")
     def save() -> Response:
@@ -193,9 +208,9 @@ def _attempt() -> int:
     return request.headers.get("X-Attempt", 0, int)
 
 
-def _sent[Sent: Record](kind: type[Sent]) -> Sent:
+def _sent(kind: type[Sent], name: str = "the screen") -> Sent:
     request.max_content_length = _MOST_JSON_BYTES
-    return kind.parse(request.get_data(), "the screen", "Start over, and correct it.")
+    return kind.parse(request.get_data(), name, "Start over, and correct it.")
 
 
 def _frame() -> tuple[Image, float]:

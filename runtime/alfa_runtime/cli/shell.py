@@ -18,8 +18,16 @@ import typer
 
 from alfa_runtime import __version__
 from alfa_runtime.common.base import AlfaError
+from alfa_runtime.face.bundle import BUILT_IN, BUILT_IN_NAME
 
-BundleArgument = Annotated[Path, typer.Argument(help="A folder written by alfa export.")]
+
+def _bundle(given: Path) -> Path:
+    return BUILT_IN if str(given) == BUILT_IN_NAME and not given.is_dir() else given
+
+
+BundleArgument = Annotated[
+    Path, typer.Argument(help='A folder written by alfa export, or "embedded".', callback=_bundle)
+]
 ProfileOption = Annotated[Path | None, typer.Option(help="A person's profile (.alfa).")]
 CameraOption = Annotated[Path | None, typer.Option(help="camera.json, or a calibration file.")]
 ScreenOption = Annotated[Path | None, typer.Option(help="screen.json.")]

@@ -25,6 +25,8 @@ LIMITS_DEG: dict[Precision, float] = {"int8": 0.5, "fp16": 0.1, "fp32": 0.01}
 
 BUILT_IN = Path(str(files("alfa_runtime") / "assets" / "face"))
 """The embedded model's default export, with no profile."""
+BUILT_IN_NAME = "embedded"
+"""What stands for it on a command line."""
 
 FEATURES = "features"
 """The gaze graph's last output."""

@@ -34,6 +34,12 @@ _PAUSE_S = 2.0
 _WORSE_DEG = 0.5
 
 
+def dots_of(count: int) -> list[Point]:
+    if count not in DOTS:
+        raise AlfaError(f"a calibration has 5, 9 or 13 dots, not {count}.")
+    return DOTS[count]
+
+
 class Target(NamedTuple):
     """The dot to draw."""
 
@@ -61,21 +67,20 @@ class Calibration:
             dots: How many to fit: 5, 9 or 13.
 
         Raises:
-            AlfaError: The tracker has no screen, its bundle is too old, or `dots` is another number.
+            AlfaError: The tracker has no screen, its bundle is too old, or `dots` is wrong.
         """
-        if dots not in DOTS:
-            raise AlfaError(f"a calibration has 5, 9 or 13 dots, not {dots}.")
         if tracker.screen is None:
             raise AlfaError("dots are points on a screen. Open FaceGaze with screen=.")
         check_screen(tracker.screen)
-        self._tracker, self._screen, self._dots = tracker, tracker.screen, DOTS[dots]
+        self._tracker, self._screen, self._dots = tracker, tracker.screen, dots_of(dots)
         self._network, self._color, self._mirrors = tracker._for_a_fit()
         self._mirrored = tracker.mirrored
         self._samples: dict[Point, list[dict[bool, FoundFace]]] = {}
         """By dot, the face in each frame, for each way in which the camera may mirror."""
         self._queue, self._retaken = deque(self._dots), set[Point]()
         self._profile: Profile | None = None
-        self._time_s, self.sight = 0.0, "face"
+        self._time_s, self._taken_s, self._lost_s = 0.0, -math.inf, math.inf
+        """Of the last frame, the last that was examined, and the first of a run of no use."""
         self._begin_dot()
 
     @property
@@ -182,7 +187,7 @@ class Calibration:
 
     def _begin_dot(self, now_s: float = math.inf) -> None:
         """With no time, its clock starts at the next frame."""
-        self._point, self._shown_s = self._queue[0], now_s
+        self._point, self._shown_s, self.sight = self._queue[0], now_s, "face"
         self._samples[self._point], self._taken_s, self._lost_s = [], -math.inf, math.inf
 
     def _next_dot(self) -> None:
@@ -241,4 +246,5 @@ class Calibration:
 def _predict(
     network: BaseNetwork, faces: Sequence[FoundFace], profile: Profile | None = None
 ) -> Array:
-    return network.predict(np.stack([f.patch.image for f in faces]), profile and profile.tensors)
+    patches = np.stack([face.patch.image for face in faces])
+    return network.predict(patches, profile.tensors if profile else None)

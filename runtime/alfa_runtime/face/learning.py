@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alfa_runtime.common.base import AlfaError, Array
-from alfa_runtime.face.fit.clicks import ClickLearner
+from alfa_runtime.face.fit.clicks import ClickLearner, Correction
 from alfa_runtime.face.fit.offsets import Assumptions, ScreenLooks, screen_edges
 from alfa_runtime.formats.profile import CORRECTION, READOUT, Profile, Setup
 from alfa_runtime.geometry.normalise import Patch
@@ -57,7 +57,7 @@ class Learning:
 
     @property
     def is_active(self) -> bool:
-        return self._trusted is not None or bool(self._offset.any())
+        return self._correction is not None or bool(self._offset.any())
 
     def corrected(self, look: Look, usable: bool) -> Array:
         """The look's angles as corrected. If it is `usable`, it is kept for a click to come."""
@@ -66,8 +66,8 @@ class Learning:
             recent.popleft()
         if usable:
             recent.append(look)
-        if clicks := self._trusted:
-            return look.angles + np.einsum("af,f->a", clicks.readout, look.features) + clicks.offset
+        if correction := self._correction:
+            return look.angles + correction(look.features)
         return look.angles + self._offset
 
     def forget_frames(self) -> None:
@@ -97,8 +97,11 @@ class Learning:
         if not self.is_active:
             return profile
         tensors, offset = {n: each.copy() for n, each in profile.tensors.items()}, self._offset
-        if clicks := self._trusted:
-            tensors[READOUT], offset = tensors.get(READOUT, 0) + clicks.readout, clicks.offset
+        if correction := self._correction:
+            tensors[READOUT], offset = (
+                tensors.get(READOUT, 0) + correction.readout,
+                correction.offset,
+            )
         tensors[CORRECTION][:, 2] += offset
         report = profile.report
         counts = {"clicks": report.clicks + self._click_count}
@@ -108,8 +111,8 @@ class Learning:
         return replace(profile, tensors=tensors, report=report, setup=setup)
 
     @property
-    def _trusted(self) -> ClickLearner | None:
-        return self._clicks if self._clicks and self._clicks.is_trusted else None
+    def _correction(self) -> Correction | None:
+        return self._clicks.correction if self._clicks else None
 
     def _look_at(self, time_s: float | None, now_s: float) -> Look | None:
         if time_s is None:

@@ -8,9 +8,12 @@ import numpy as np
 
 from alfa_runtime.common.base import Image, PathLike, Row
 from alfa_runtime.face.gaze import Face, FaceGaze
+from alfa_runtime.geometry.angles import head_angles
 from alfa_runtime.sources import Frame
 
 _BOX = ("box_x", "box_y", "box_width", "box_height")
+_HEAD_PLACE = ("head_x_mm", "head_y_mm", "head_z_mm")
+_HEAD_TURN = ("head_pitch_deg", "head_yaw_deg", "head_roll_deg")
 
 _ARROW_MM = 120
 _BOX_COLOUR, _ARROW = (230, 230, 230), (60, 220, 255)
@@ -19,6 +22,7 @@ _BOX_COLOUR, _ARROW = (230, 230, 230), (60, 220, 255)
 class FaceRows:
     columns: tuple[str, ...] = (
         "face", "pitch_deg", "yaw_deg", "screen_x", "screen_y", "confidence", "blinking", *_BOX,
+        "fixating", *_HEAD_PLACE, *_HEAD_TURN,
     )  # fmt: skip
     gaze_column = "pitch_deg"
     """Only a row with a gaze has it."""
@@ -43,8 +47,13 @@ def _row(face: Face) -> Row:
         "face": face.track_id,
         "confidence": round(face.confidence, 3),
         "blinking": int(face.blinking),
+        "fixating": int(face.fixating),
     }
     row |= zip(_BOX, map(round, face.box), strict=True)
+    row |= zip(_HEAD_PLACE, face.origin.round(1).tolist(), strict=True)
+    row |= zip(
+        _HEAD_TURN, np.degrees(head_angles(face.head_rotation)).round(2).tolist(), strict=True
+    )
     if face.eyes_visible:
         row["pitch_deg"], row["yaw_deg"] = (
             round(math.degrees(a), 3) for a in (face.pitch, face.yaw)

@@ -33,6 +33,14 @@ def to_angles(directions: Array) -> Array:
     return np.stack([np.arctan2(-y, np.hypot(x, z)), np.arctan2(-x, -z)], axis=-1)
 
 
+def head_angles(rotation: Array) -> Array:
+    """A head's (pitch, yaw, roll). It faces as a gaze would, and rolls clockwise in the image."""
+    facing = to_angles(-rotation[:, 2])
+    level = np.array([np.cos(facing[1]), 0, -np.sin(facing[1])])
+    down = cross(rotation[:, 2], level)
+    return np.append(facing, np.arctan2(rotation[:, 0] @ down, rotation[:, 0] @ level))
+
+
 def error_deg(first: Array, second: Array) -> Array:
     """The angle in degrees between two sets of (..., 2) angles."""
     a, b = (to_direction(np.asarray(angles, np.float64)) for angles in (first, second))

@@ -1,67 +1,43 @@
-// Shows each dot, lets the eyes settle on it, and sends a few frames.
+// Draws the dot that the server asks for, and sends it frames until it has all it needs.
 
 import { SIGHTS } from "./camera.js";
-import { $, at, persist, show, sleep, tell } from "./page.js";
+import { $, at, persist, show, sleep } from "./page.js";
 import { isWhole, untilNoNotice, untilWhole } from "./screen.js";
+import { post } from "./server.js";
 
 const MOVE_MS = 350;
-const SETTLE_MS = 800;
 const BETWEEN_MS = 80;
-const AFTER_MISS_MS = 300;
-const MOST_MISSES = 10;
+const MOST_MISSES = 25;
 
-/** `dots` is "fit" or "fresh". A dot that is interrupted is done again. */
-async function showDots(plan, camera, dots, indices = plan.dots[dots].keys()) {
-  let from = [0.5, 0.5];
-  for (const index of indices) {
-    const place = plan.dots[dots][index];
-    await persist(async () => {
-      await camera.revive();
-      do {
-        await untilWhole();
-        await untilNoNotice();
-        await settle(from, place);
-        from = place;
-      } while (!(await take(camera, `take/${dots}/${index}`, plan.frames_per_dot)));
-    });
-  }
-}
-
-/** Shows the dots, and gives the answer of `judge`. The dots that it finds `missed` are offered
- * again; `otherwise` labels the button that declines. */
-export async function judgeDots(plan, camera, dots, judge, otherwise) {
-  for (let indices; ; ) {
-    await showDots(plan, camera, dots, indices);
-    const answer = await persist(judge);
-    if (!(indices = answer.missed).length) return answer;
-    const names = indices.map((index) => `dot ${index + 1}, ${where(plan.dots[dots][index])}`);
-    const text = `Your eyes seem to have been away from ${names.join(", and from ")}.`;
-    const again = `Show ${indices.length > 1 ? "them" : "it"} again`;
-    if ((await tell("Did you look away?", text, [again, otherwise])) !== again) return answer;
-  }
-}
-
-function where([x, y]) {
-  const third = (share, words) => words[Math.floor(3 * share)];
-  const words = `${third(y, ["top", "", "bottom"])} ${third(x, ["left", "", "right"])}`.trim();
-  return `at the ${words || "centre"}`;
-}
-
-async function settle(from, place) {
-  show("dots");
-  Object.assign($("#dot").style, at(place));
-  await $("#dot").animate([at(from), at(place)], { duration: MOVE_MS, easing: "ease" }).finished;
-  await $("#dot i").animate({ scale: [1, 2.6, 1], offset: [0, 0.15, 1] }, SETTLE_MS).finished;
+/** A dot that is interrupted is done again. */
+export async function showDots(camera) {
+  await persist(async () => {
+    await camera.revive();
+    do {
+      await untilWhole();
+      await untilNoNotice();
+    } while (!(await follow(camera)));
+  });
 }
 
 /** False if the page stopped filling the screen. No words show, as the eyes would go to them. */
-async function take(camera, path, frames) {
-  for (let taken = 0, misses = 0; taken < frames; ) {
+async function follow(camera) {
+  show("dots");
+  let state = await post("resume");
+  for (let shown, misses = 0; !state.done; await sleep(BETWEEN_MS)) {
+    // The ring shrinks on to the dot's centre, which draws the eyes there.
+    $("#dot i").style.scale = 1 + 1.6 * Math.max(1 - 2 * state.progress, 0);
+    if (String(shown) !== String(state.point)) await move(shown, (shown = state.point));
     if (!isWhole()) return false;
-    const { sight } = await camera.send(`${path}/${taken}`);
-    if (sight === "face") taken++;
-    else if (++misses === MOST_MISSES) throw new Error(SIGHTS[sight]);
-    await sleep(sight === "face" ? BETWEEN_MS : AFTER_MISS_MS);
+    state = await camera.send("feed");
+    misses = state.sight === "face" ? 0 : misses + 1;
+    if (misses === MOST_MISSES) throw new Error(SIGHTS[state.sight]);
   }
   return true;
+}
+
+async function move(from, place) {
+  Object.assign($("#dot").style, at(place));
+  const path = [at(from ?? place), at(place)];
+  await $("#dot").animate(path, { duration: MOVE_MS, easing: "ease" }).finished;
 }

@@ -1,7 +1,7 @@
 // The order of the stages.
 
 import { Camera } from "./camera.js";
-import { judgeDots } from "./dots.js";
+import { showDots } from "./dots.js";
 import { $, StartOver, guardFit, persist, show, sleep, tell, working } from "./page.js";
 import { showPointer } from "./pointer.js";
 import { showResult } from "./result.js";
@@ -14,7 +14,7 @@ const camera = new Camera(plan);
 
 async function fit() {
   working("Fitting the model to you");
-  const report = post("fit");
+  const report = post("finish");
   while (!(await Promise.race([report, sleep(200)]))) {
     const { share } = await post("progress");
     if (share) $("#working progress").value = share;
@@ -23,32 +23,26 @@ async function fit() {
   return report;
 }
 
-function measure() {
-  working("Measuring the error");
-  return post("measure");
-}
-
 async function calibrate() {
   await persist(() => setUp(plan, camera));
   const how = "Look at the white centre of each dot until it moves on.";
   const ease = "You need not hold your head still. Esc pauses.";
-  await tell(`Follow ${plan.dots.fit.length} dots`, `${how} ${ease}`, ["Begin"]);
-  const { kept, reason, mirrored } = await judgeDots(plan, camera, "fit", fit, "Go on without");
-  if (!kept) {
-    const cure =
-      "Check the screen's size and the camera's place, put light on your face, and keep your " +
-      "eyes on each dot.";
-    await tell("The fit was rolled back", `${reason.split(". ")[0]}. ${cure}`, ["Start over"]);
-  }
-  const test = `Now ${plan.dots.fresh.length} fresh dots will test it.`;
-  const mirror = mirrored ? "Your camera gives mirror images, and the fit allows for that. " : "";
-  await tell("The fit was kept", `${mirror}${test} ${how}`, ["Begin"]);
+  const test = `${plan.dots} fit the model to you, and ${plan.fresh_dots.length} test it.`;
+  await tell("Follow the dots", `${test} ${how} ${ease}`, ["Begin"]);
 
   const ways = ["Save", "Start over"];
   let way;
   do {
-    const result = await judgeDots(plan, camera, "fresh", measure, "I did not look away");
-    way = await showResult(result, ["Try the pointer", "Measure again", ...ways]);
+    await showDots(camera);
+    const report = await persist(fit);
+    if (!report.kept) {
+      const cure =
+        "Check the screen's size and the camera's place, put light on your face, and keep your " +
+        "eyes on each dot.";
+      const [cause] = report.reason.split(". ");
+      await tell("The fit was rolled back", `${cause}. ${cure}`, ["Start over"]);
+    }
+    way = await showResult(report, ["Try the pointer", "Measure again", ...ways]);
   } while (way === "Measure again");
   if (!ways.includes(way)) way = await persist(() => showPointer(plan, camera, ways), ways);
   if (way !== "Save") throw new StartOver();

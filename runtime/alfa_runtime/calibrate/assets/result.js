@@ -5,16 +5,18 @@ import { $, choose, show } from "./page.js";
 const GOOD_DEG = 3;
 const FAIR_DEG = 5;
 
-export function showResult({ before, after, looks }, labels) {
-  const millimetres = after.error_mm === null ? "" : `, or ${Math.round(after.error_mm)} mm`;
-  $("#error").textContent = `Your error is ${after.error_deg.toFixed(1)}°${millimetres}`;
-  const poor = after.error_deg > Math.min(FAIR_DEG, before.error_deg + 0.5);
+export function showResult({ before, after, error_mm, looks, mirrored }, labels) {
+  const millimetres = error_mm === null ? "" : `, or ${Math.round(error_mm)} mm`;
+  $("#error").textContent = `Your error is ${after.toFixed(1)}°${millimetres}`;
   let verdict = "That is good.";
-  if (after.error_deg > GOOD_DEG) verdict = "That will do for large targets.";
-  if (poor) verdict = "That is poor. Measure again, or check the screen's size and start over.";
+  if (after > GOOD_DEG) verdict = "That will do for large targets.";
+  if (after > FAIR_DEG) {
+    verdict = "That is poor. Measure again, or check the screen's size and start over.";
+  }
   $("#verdict").textContent =
     `${verdict} It is the mean on dots that the fit never saw. ` +
-    `Without the fit, it was ${before.error_deg.toFixed(1)}°.`;
+    `Without the fit, it was ${before.toFixed(1)}°.` +
+    (mirrored ? " Your camera gives mirror images, and the fit allows for that." : "");
   draw(looks);
   show("result");
   return choose("result", labels);

@@ -6,6 +6,8 @@ the screen. The last clicks are solved together, so that each is judged again by
 older click leaves its share in the readout, and is forgotten.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from alfa_runtime.common.base import Array
@@ -27,6 +29,17 @@ _NOT_LOOKED_AT = 0.15
 _LEAST_WEIGHT = 1e-4
 _JUMP_CHANCE, _JUMP_CLICKS = 0.01, range(2, 7)
 _EVIDENCE_RANGE, _ENOUGH_EVIDENCE = (-3, 12), np.array([1, 2])
+_PROOF = 8
+_NEIGHBOURS = 4
+
+
+class Correction(NamedTuple):
+    readout: Array
+    offset: Array
+
+    def __call__(self, features: Array) -> Array:
+        """The (pitch, yaw) to add to the network's."""
+        return np.einsum("af,f->a", self.readout, features) + self.offset
 
 
 class ClickLearner:
@@ -48,19 +61,17 @@ class ClickLearner:
         self._old_readout, self._old_offset = np.zeros((2, len(features)), np.float32), np.zeros(2)
         self._evidence = np.zeros(2)
         """The log odds that recent clicks were foreseen better than by the start, and by chance."""
-        self.readout, self.offset = self._old_readout.copy(), np.zeros(2)
-        """The gaze is off by `readout @ features + offset`."""
-
-    @property
-    def is_trusted(self) -> bool:
-        """Whether to apply it. Each click is foreseen before it is learned, so this is a test."""
-        return bool((self._evidence > _ENOUGH_EVIDENCE).all())
+        self._applied_evidence = 0.0
+        """Above zero, the correction is proven, and outlasts a run of stray clicks."""
+        self.correction: Correction | None = None
+        """What to apply: the last solution that passed the test, while it still beats the start.
+        Each click is foreseen before it is learned, so that is a test on new data."""
 
     def add(self, features: Array, residual: Array, start: Array, screen_area: float) -> bool:
         """Learn a click, and return whether it seems to have been looked at.
 
         `residual` is its (pitch, yaw) less the network's, and `start` the offset that is applied
-        while this is not trusted. `screen_area` is in square radians.
+        while there is no correction. `screen_area` is in square radians.
         """
         slot = self._insert(features - self._centre, residual, 1 / screen_area)
         used = slice(min(self._count, WINDOW))
@@ -70,20 +81,40 @@ class ClickLearner:
         spreads = np.maximum(1 / inverse.diagonal() - _NOISE / self._weights[used], 0) + _NOISE
 
         anywhere = self._anywhere[used]
-        own, before = _density(np.array([errors[slot], residual - start]), _NOISE, anywhere[slot])
+        applied = self.correction(features) if self.correction else start
+        misses = np.array([errors[slot], residual - applied, residual - start])
+        solved, corrected, plain = _density(misses, _NOISE, anywhere[slot])
         foreseen = _density(errors[slot], spreads[slot], anywhere[slot])
-        odds = np.log([own / before, foreseen / anywhere[slot]])
+        odds = np.log([solved / plain, foreseen / anywhere[slot]])
         self._evidence = np.clip(self._evidence + odds, *_EVIDENCE_RANGE)
+        if self._applied_evidence > 0:
+            self._applied_evidence = min(self._applied_evidence + np.log(corrected / plain), _PROOF)
 
         self._follow_a_jump(errors, spreads)
-        weights = 1 - _NOT_LOOKED_AT * anywhere / _density(errors, spreads, anywhere)
+        stray = self._stray_chances()
+        weights = 1 - stray * anywhere / _density(errors, spreads, anywhere, stray)
         self._weights[used] = np.maximum(weights, _LEAST_WEIGHT)
         self._dual[used] = np.linalg.solve(self._covariance(used), self._residuals[used])
-        dual = (self._scale * self._dual).astype(np.float32)
-        self.readout = self._old_readout + np.einsum("na,nf->af", dual, self._features)
-        offset = self._old_offset + self._variances @ self._dual
-        self.offset = offset - np.einsum("af,f->a", self.readout, self._centre)
+        if (self._evidence > _ENOUGH_EVIDENCE).all():
+            self.correction = self._solution()
+            self._applied_evidence = max(self._applied_evidence, self._evidence.min() - _PROOF)
+        elif self._applied_evidence <= 0:
+            self.correction = None
         return bool(weights[slot] > 0.5)
+
+    def _stray_chances(self) -> Array:
+        """Each click's chance of not having been looked at, from how many around it were not."""
+        count = min(self._count, WINDOW)
+        age = (self._count - 1 - np.arange(count)) % WINDOW
+        near = (abs(age[:, None] - age) <= _NEIGHBOURS) & (age[:, None] != age) & (age > 0)
+        strays = (near * (1 - self._weights[:count])).sum(1)
+        return np.maximum((strays + _NOT_LOOKED_AT) / (near.sum(1) + 1), _NOT_LOOKED_AT)
+
+    def _solution(self) -> Correction:
+        dual = (self._scale * self._dual).astype(np.float32)
+        readout = self._old_readout + np.einsum("na,nf->af", dual, self._features)
+        offset = self._old_offset + self._variances @ self._dual
+        return Correction(readout, offset - np.einsum("af,f->a", readout, self._centre))
 
     def _covariance(self, used: slice) -> Array:
         variances = self._variances[used]
@@ -118,7 +149,7 @@ class ClickLearner:
             shift, anywhere = np.median(errors[last], 0), self._anywhere[last]
             moved, still = (_density(errors[last] - s, spreads[last], anywhere) for s in (shift, 0))
             prior = _JUMP_CHANCE * _normal(shift, _JUMP) * 2 * np.pi * spreads[last].mean() / count
-            if (odds := prior * np.prod(moved / still)) > max(best, 1):
+            if (odds := prior * moved.prod() / max(still.prod(), anywhere.prod())) > max(best, 1):
                 best, jump = odds, (last, shift)
         if jump:
             last, shift = jump
@@ -127,9 +158,14 @@ class ClickLearner:
             self._variance += _JUMP
 
 
-def _density(errors: Array, variance: Array | float, anywhere: Array | float) -> Array:
+def _density(
+    errors: Array,
+    variance: Array | float,
+    anywhere: Array | float,
+    stray: Array | float = _NOT_LOOKED_AT,
+) -> Array:
     """Of clicks with those (..., 2) errors, whether they were looked at or not."""
-    return (1 - _NOT_LOOKED_AT) * _normal(errors, variance) + _NOT_LOOKED_AT * anywhere
+    return (1 - stray) * _normal(errors, variance) + stray * anywhere
 
 
 def _normal(errors: Array, variance: Array | float) -> Array:

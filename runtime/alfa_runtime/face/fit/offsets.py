@@ -67,7 +67,7 @@ class ScreenLooks:
 
     def is_new(self, prediction: Array) -> bool:
         """Whether the gaze has left the place of the last look."""
-        return not self._looks or error_deg(prediction, self._looks[-1][0]) > _ALIKE_DEG
+        return not self._looks or bool(error_deg(prediction, self._looks[-1][0]) > _ALIKE_DEG)
 
     def offset(self, moved: Array | float = 0) -> Array:
         """The (pitch, yaw) to add to the predictions, which have already `moved` by that much.

@@ -41,7 +41,7 @@ def fit_by_ridge(
     entries = sum(each.size for each in mixings.values())
     most = min(_MOST_VIEWS, max(_MOST_JACOBIAN_ENTRIES // (2 * entries), 2))
     batches = np.array_split(spread_over_dots(dots), math.ceil(len(dots) / most))
-    jacobian, rng = network.jacobian_runner(), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     for number, batch in enumerate(batches):
         # A few photos are repeated, and each repeat is augmented.
         plain, chosen = len(batch), np.resize(batch, min(max(2 * len(batch), _LEAST_VIEWS), most))
@@ -49,7 +49,7 @@ def fit_by_ridge(
         if plain < len(chosen):
             views[plain:], wanted[plain:] = jitter(views[plain:], wanted[plain:], rng)
         part = progress.part(number / len(batches), (number + 0.9) / len(batches))
-        ridge = Ridge(jacobian, mixings, views, dots[chosen], part)
+        ridge = Ridge(network.jacobian_runner(), mixings, views, dots[chosen], part)
         if number == 0:
             residuals = wanted - ridge.base_angles
             expected = _expected_deg(ridge, residuals, plain)
