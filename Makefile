@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 INSTALL = .venv/bin/uv pip install --quiet --python
 RUNTIME_FILES = $(shell find runtime/alfa_runtime -type f -not -name '*.pyc')
 
-.PHONY: demo test lint reference
+.PHONY: demo test lint reference bundle
 
 demo: .venv/.installed
 	.venv/bin/alfa demo
@@ -17,6 +17,10 @@ lint: .venv/.installed-dev
 
 reference: .venv/.installed-dev
 	.venv/bin/python scripts/write_reference.py
+
+# The runtime's built-in bundle. Make it again when the embedded model or the export changes.
+bundle: .venv/.installed
+	.venv/bin/alfa export --out runtime/alfa_runtime/assets/face
 
 .venv/bin/uv: .python-version
 	$(PYTHON) -m venv --clear .venv

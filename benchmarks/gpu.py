@@ -24,19 +24,18 @@ from alfa_runtime.common.atomic import write_file  # noqa: E402
 
 BUDGET_S = 460
 FIT = """
-import dataclasses, json, numpy, time, torch
+import json, numpy, time, torch
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit.gradient import fit_by_gradient
-from alfa_sdk.face.fit.gradient import LABELLED
+from alfa_sdk.face.fit.gradient import LABELLED, fit_by_gradient
 from alfa_sdk.face.weights import FaceWeights, predict
 from alfa_runtime.common.progress import SILENT
 
-model, settings = FaceWeights.load(), dataclasses.replace(LABELLED, method="alfa")
+model = FaceWeights.load()
 patches = sample_patches(model.config.normalisation)[1][:5]
 gaze, figures = predict(model.network, patches), {"device": torch.cuda.get_device_name()}
 for name in ("first_s", "again_s"):
     start = time.perf_counter()
-    fit_by_gradient(model, patches, 0.8 * gaze, numpy.arange(5), gaze, settings, SILENT)
+    fit_by_gradient(model, LABELLED, patches, 0.8 * gaze, numpy.arange(5), gaze, SILENT)
     figures[name] = time.perf_counter() - start
 print(json.dumps(figures))
 """

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from dataclasses import dataclass, replace
 from functools import cache
@@ -6,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+from alfa_runtime.face.bundle import BUILT_IN
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.geometry.angles import unit
 from alfa_runtime.geometry.head import head_pose
@@ -51,11 +53,9 @@ def profile_file(profile, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def bundle(personalizer, tmp_path_factory):
-    """The default export, with no profile."""
-    folder = tmp_path_factory.mktemp("plain") / "bundle"
-    personalizer.export(folder)
-    return folder
+def bundle(tmp_path_factory):
+    """The default export, with no profile. A test holds the built-in bundle to it."""
+    return shutil.copytree(BUILT_IN, tmp_path_factory.mktemp("plain") / "bundle")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """One contract for every backend. Those that cannot run here are skipped, with the reason."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -15,12 +14,11 @@ from alfa_runtime.backends.runner import run_stream
 from alfa_runtime.common.progress import SILENT
 from alfa_runtime.ego.bundle import EgoBundle, earth_movers_distance
 from alfa_runtime.face.bundle import LIMITS_DEG, FaceBundle
-from alfa_runtime.face.fit.person import LABELLED
 from alfa_runtime.geometry.angles import error_deg
 from alfa_sdk.ego.model import EgoModel
 from alfa_sdk.ego.weights import paced_runner
 from alfa_sdk.face.export import sample_patches
-from alfa_sdk.face.fit.gradient import fit_by_gradient
+from alfa_sdk.face.fit.gradient import LABELLED, fit_by_gradient
 from alfa_sdk.face.weights import predict
 from alfa_sdk.models.runners import CudaGraphRunner, TorchRunner
 
@@ -156,9 +154,9 @@ def test_cuda_runs_a_bundle_that_was_made_for_the_cpu(bundle, profile):
 def test_a_fit_on_the_gpu_gives_a_profile_for_the_cpu(personalizer, profile):
     model = personalizer.model
     patches = sample_patches(model.config.normalisation)[1][:5]
-    start, settings = predict(model.network, patches), replace(LABELLED, method="alfa")
+    start = predict(model.network, patches)
     labels = 0.8 * start
-    fit = fit_by_gradient(model, patches, labels, np.arange(5), start, settings, SILENT)
+    fit = fit_by_gradient(model, LABELLED, patches, labels, np.arange(5), start, SILENT)
     fitted = model.personalised(Profile(model.person() | fit.mixings, model.hash, profile.report))
     assert fit.after_deg < fit.before_deg / 2
     assert error_deg(predict(fitted, patches) + fit.offset, labels).mean() == pytest.approx(

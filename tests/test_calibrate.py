@@ -16,6 +16,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 from urllib.parse import urlsplit
@@ -27,14 +28,16 @@ import pytest
 import screeninfo
 from playwright.sync_api import expect, sync_playwright
 
-from alfa_runtime import AlfaError, Profile, Screen
+from alfa_runtime import AlfaError, FaceGaze, Profile, Screen
 from alfa_runtime.calibrate import screens
 from alfa_runtime.calibrate.saving import Files
 from alfa_runtime.calibrate.server import LONGEST_PX, Server
-from alfa_runtime.calibrate.session import DOTS, FRAMES_PER_DOT, Session, exporting
+from alfa_runtime.calibrate.session import Session
+from alfa_runtime.face.bundle import BUILT_IN
+from alfa_runtime.face.calibration import FRAMES_PER_DOT
 from alfa_sdk import Cancelled
 from alfa_sdk.data.faces.folder import labelled_photos
-from samples import CALIBRATION, CAMERA, SCREEN, TEST
+from samples import CALIBRATION, CAMERA, ROOT, SCREEN, TEST
 
 LAPTOP = screens.Display(width=1280, height=800, scale=1.5)
 LOOKING = {photo.target: photo for each in (CALIBRATION, TEST) for photo in labelled_photos(each)}
@@ -111,10 +114,10 @@ def test_saving_replaces_no_screen(profile, tmp_path):
     files, screen = Files(tmp_path / "my gaze; ls.alfa"), Screen.load(SCREEN)
     (tmp_path / "screen.json").write_text("mine")
     for _ in range(2):
-        saved, _, export, *_ = files.save(profile, screen, (640, 480)).splitlines()
-    export = shlex.split(export)
+        saved, _, run, _ = files.save(profile).splitlines()
+    run = shlex.split(run)
     assert (tmp_path / "screen.json").read_text() == "mine"
-    assert Profile.load(export[export.index("--profile") + 1]).report == profile.report
+    assert Profile.load(run[run.index("--profile") + 1]).report == profile.report
     assert "screen-2.json" in saved
     assert Screen.load(tmp_path / "screen-2.json") == screen
 
@@ -122,28 +125,31 @@ def test_saving_replaces_no_screen(profile, tmp_path):
 def test_calibrating_again_corrects_the_screen_unless_another_profile_has_it(profile, tmp_path):
     right = Screen.load(SCREEN)
     wrong = right.model_copy(update={"width_mm": 400})
-    for screen in (wrong, right):
-        Files(tmp_path / "me.alfa").save(profile, screen, (640, 480))
+    other = replace(profile, setup=profile.setup.model_copy(update={"screen": wrong}))
+    for screen, fitted in (wrong, other), (right, profile):
+        Files(tmp_path / "me.alfa").save(fitted)
         assert Screen.load(tmp_path / "screen.json") == screen
-    Files(tmp_path / "you.alfa").save(profile, wrong, (640, 480))
+    Files(tmp_path / "you.alfa").save(other)
     assert Screen.load(tmp_path / "screen.json") == right
 
 
-def test_a_failed_export_says_why(tmp_path):
-    def wait(exported):
-        while exported() is None:
-            time.sleep(0.1)
-
-    missing = tmp_path / "gone.safetensors"
-    with exporting(missing) as exported, pytest.raises(AlfaError, match=r"gone\.safetensors"):
-        wait(exported)
+def test_a_model_file_is_exported_for_the_page_and_then_removed(alfa, monkeypatch):
+    served = []
+    monkeypatch.setattr(
+        "alfa_runtime.calibrate.server.calibrate",
+        lambda files, bundle, dots, *_: served.append(Session(files, bundle, dots)) or "Saved.",
+    )
+    model = ROOT / "tests" / "formats" / "1" / "face.safetensors"
+    assert alfa("calibrate", "--model", model, "--dots", 9).out == "Saved.\n"
+    assert (len(served[0].dots), served[0]._bundle.exists()) == (9, False)
+    assert alfa("calibrate", "--dots", 7).refused("5, 9 or 13")
+    assert alfa("calibrate", "--bundle", model.with_name("face-bundle")).refused("Export it again")
 
 
 @pytest.fixture
-def session(personalizer, tmp_path):
-    """Its bundle is never ready."""
+def session(tmp_path):
     files = Files(tmp_path / "me.alfa", camera=CAMERA, screen=SCREEN)
-    with closing(Session(files, personalizer.model, lambda: None)) as session:
+    with closing(Session(files, BUILT_IN)) as session:
         yield session
 
 
@@ -198,12 +204,11 @@ def test_bad_requests_are_refused(server, session):
         ("/sight" + size, pixels[4:], "not of the size"),
         ("/sight?width=9000&height=64&time_s=0", pixels, "width"),
         ("/sight" + size, pixels, "another shape"),
-        (f"/take/fit/0/{FRAMES_PER_DOT}{size}", pixels, "no such dot"),
-        (f"/take/fit/{len(DOTS['fit'])}/0{size}", pixels, "no such dot"),
-        (f"/take/other/0/0{size}", pixels, "no such dot"),
+        ("/feed" + size, pixels, "no calibration has begun"),
+        ("/click", b"{}", "the click is not valid"),
         ("/start", b"{", "not valid"),
         ("/start", json.dumps(dict(width=1920, height=1080, scale=1)), "another shape"),
-        ("/fit", b"", "no frames"),
+        ("/finish", b"", "no calibration has begun"),
         ("/save", b"", "no fit"),
     ):
         status, text, _ = ask(server.url, path, body)
@@ -212,36 +217,17 @@ def test_bad_requests_are_refused(server, session):
         Server(session, urlsplit(server.url).port)
 
 
-def test_frames_of_no_use_are_told_apart(session, face, wall, two_faces, hidden_eyes, monkeypatch):
-    session.camera = None
-    sights = [session.take("fit", 0, 0, frame) for frame in (wall, two_faces, hidden_eyes, face)]
-    assert sights == ["nobody", "several", "hidden", "face"]
-    # No picture in the package has shut eyes.
-    monkeypatch.setattr("alfa_runtime.face.fit.person.closures", lambda *_: np.array([0.9]))
-    assert session.take("fit", 0, 0, face) == "shut"
-
-
-def look_at_the_dots(session, dots="fit", mirrored=False):
-    for dot, place in enumerate(DOTS[dots]):
-        for number in range(FRAMES_PER_DOT):
-            session.take(dots, dot, number, LOOKING[place].read(mirrored=mirrored))
-
-
-def test_a_camera_that_mirrors_is_allowed_for(session):
-    session.start(session.given_screen)
-    look_at_the_dots(session, mirrored=True)
-    assert session.fit()["kept"]
-    look_at_the_dots(session, "fresh", mirrored=True)
-    assert session.measure()["after"]["error_deg"] < 2.5
-    session.save()
-    assert Profile.load(session.files.out).setup.mirrored
+def look_at_the_dots(session):
+    state, time_s = session.resume(), 0
+    while not state["done"]:
+        state = session.feed(LOOKING[state["point"]].read(), time_s := time_s + 1)
 
 
 def test_a_tab_cannot_save_another_tabs_fit(server, session):
     display = LAPTOP.model_dump_json()
     first, second = (json.loads(ask(server.url, "/start", display)[1])["attempt"] for _ in "12")
     look_at_the_dots(session)
-    assert json.loads(ask(server.url, "/fit", X_Attempt=second)[1])["kept"]
+    assert json.loads(ask(server.url, "/finish", X_Attempt=second)[1])["kept"]
     assert "another tab" in ask(server.url, "/save", X_Attempt=first)[1]
     assert not session.files.out.exists()
     assert ask(server.url, "/save", X_Attempt=second)[0] == 200
@@ -253,7 +239,7 @@ def test_closing_cancels_a_fit(session):
 
     def fit():
         with session.turn():
-            session.fit()
+            session.finish()
 
     with ThreadPoolExecutor() as pool:
         fitting = pool.submit(fit)
@@ -271,7 +257,7 @@ def command(tmp_path):
         (tmp_path / name).mkdir()
     ignored = signal.SIGINT, signal.SIGHUP
     with subprocess.Popen(
-        [sys.executable, "-m", "alfa_sdk", "calibrate", "--no-browser"],
+        [sys.executable, "-m", "alfa_runtime", "calibrate", "--no-browser"],
         cwd=tmp_path / "desk", env=os.environ | {"TMPDIR": str(tmp_path / "temp")}, text=True,
         stdout=subprocess.PIPE, stderr=subprocess.PIPE,
         # A shell's background job ignores Ctrl-C, and so would its children.
@@ -286,12 +272,10 @@ def command(tmp_path):
 def test_a_signal_leaves_nothing(command, tmp_path, end):
     process, url = command
     assert ask(url, "/plan")[0] == 200
-    (export,) = psutil.Process(process.pid).children()
     process.send_signal(signal.Signals[end])
     assert process.wait() == 128 + signal.Signals[end]
     said = ["Stopped. Nothing was saved."] if end == "SIGINT" else []
     assert process.stderr.read().splitlines()[1:] == said
-    assert not export.is_running()
     assert not [*tmp_path.glob("desk/*"), *tmp_path.glob("temp/alfa-*")]
 
 
@@ -388,7 +372,7 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         user.press("Start in full screen")
         user.shoot("1-centimetres")
         user.press("40.6 cm (16 inches)")
-        user.sees("5 dots", "2-ready")
+        user.sees("5 fit the model", "2-ready")
         page.evaluate("mishaps.push('wall', 'pair', 'escape')")
         user.press("Begin")
         user.sees("Paused", "3-paused")
@@ -397,10 +381,8 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         page.locator("#dot").wait_for()
         assert time.monotonic() - resumed > 4  # The browser's own notice has gone by then.
         user.shoot("4-dot")
-        page.locator("progress[value]").wait_for(state="attached")
+        page.locator("#working progress").wait_for()
         user.shoot("5-fitting")
-        user.sees("The fit was kept", "6-kept")
-        user.press("Begin")
         user.sees("Your error is", "7-result")
         words = page.locator("#result").inner_text()
         after, before = map(float, re.findall(r"([\d.]+)°", words))
@@ -415,11 +397,15 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         box = page.locator("#pointer").bounding_box()
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + 30
         assert (x / LAPTOP.width, y / LAPTOP.height) == pytest.approx(VIDEO_LOOKS_AT, abs=0.1)
+        near = np.array([0.78, 0.3])
+        for _ in range(8):
+            with page.expect_response("**/click"):
+                page.mouse.click(near[0] * LAPTOP.width, near[1] * LAPTOP.height - 30)
         user.press("Save")
-        user.sees("alfa export --profile me.alfa --out bundle", "9-saved")
+        user.sees("python -m alfa_runtime run embedded 0 --profile me.alfa", "9-saved")
 
     assert process.wait() == 0
-    assert "alfa run bundle 0\n" in process.stdout.read()
+    assert "run embedded 0" in process.stdout.read()
     assert process.stderr.read().splitlines()[1:] == []
     desk = tmp_path / "desk"
     assert sorted(path.name for path in desk.iterdir()) == ["me.alfa", "screen.json"]
@@ -429,6 +415,8 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
     assert saved.setup.screen == screen
     report = saved.report
     assert (report.kept, report.dots, report.photos) == (True, 5, 5 * FRAMES_PER_DOT)
+    (face,) = FaceGaze(profile=saved)(LOOKING[VIDEO_LOOKS_AT].read())
+    assert face.screen_point == pytest.approx(near, abs=0.05)
 
 
 # Chromium's flag always grants the camera, so the refusals are staged.
@@ -442,30 +430,31 @@ HURRY = """
 const [wait, animate] = [setTimeout, Element.prototype.animate];
 window.setTimeout = (wake, ms) => wait(wake, ms / 10);
 Element.prototype.animate = function (frames) { return animate.call(this, frames, 1); };
+// Each frame is a second after the last, so a dot takes one to settle and then its four.
+const hurried = fetch;
+let seconds = 0;
+window.fetch = (path, wish) =>
+  hurried(path.replace(/time_s=.*/, `time_s=${(seconds += path.startsWith("feed"))}`), wish);
 """
 
 
-def test_a_dot_that_was_not_looked_at_is_offered_again(browser, server, session):
+def test_a_dot_that_was_not_looked_at_is_shown_again(browser, server, session):
     with closing(User(browser, server.url, script=HURRY)) as user:
         user.follow_dots()
         user.press("Start in full screen")
-        user.page.evaluate("mishaps.push(...Array(4).fill('0.90,0.10'))")
+        user.page.evaluate("mishaps.push(...Array(5).fill('0.90,0.10'))")
         user.press("Begin")
-        user.sees("away from dot 1, at the centre.", "missed-fit")
-        user.press("Show it again")
-        user.sees("The fit was kept", "kept-again")
-        user.page.evaluate("mishaps.push(...Array(4).fill('0.40,0.55'), '0.90,0.90')")
-        user.press("Begin")
-        user.sees("away from dot 2, at the top left.", "missed-fresh")
-        user.press("I did not look away")
-        user.sees("Your error is", "missed-counted")
+        user.sees("That is good", "shown-again")
+        with session.turn():
+            assert session.finish()["photos"] == 5 * FRAMES_PER_DOT
         user.press("Measure again")
+        user.page.locator("#dot").wait_for()
         user.sees("That is good", "measured-again")
 
         user.press("Start over")
         user.shoot("start-over")
         user.press("Keep the fit")
-        assert ask(server.url, "/measure", X_Attempt=session.attempt)[0] == 200
+        assert ask(server.url, "/finish", X_Attempt=session.attempt)[0] == 200
         user.press("Start over")
         user.press("Discard the fit")
         user.sees("Calibrate your gaze", "started-over")
@@ -479,11 +468,11 @@ def test_each_fault_says_what_to_do(browser, server, session, wall):
             expect(user.page.locator("#start")).to_be_disabled()
             user.press("Try the camera again")
         user.press("Start in full screen")
-        user.page.evaluate("mishaps.push(...Array(10).fill('wall'))")
+        user.page.evaluate("mishaps.push(...Array(26).fill('wall'))")
         user.press("Begin")
         user.sees("No face found", "fault-nobody")
         user.page.evaluate("document.querySelector('video').srcObject.getTracks()[0].stop()")
-        user.page.evaluate("mishaps.push(...Array(20).fill('0.10,0.10'))")
+        user.page.evaluate("mishaps.push(...Array(40).fill('0.10,0.10'))")
         user.press("Try again")
         user.sees("The fit was rolled back", "fault-rolled-back")
         assert "no fit has been kept" in ask(server.url, "/save", X_Attempt=session.attempt)[1]

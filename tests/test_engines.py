@@ -7,7 +7,6 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
-from alfa_sdk.face.fit.methods import gradient
 
 from alfa_export.bundle import hashes
 from alfa_export.quantize.gpu import cast_to_fp16
@@ -20,6 +19,7 @@ from alfa_runtime.formats.container import with_checksum
 from alfa_sdk.ego.export import fp16_layers
 from alfa_sdk.ego.model import EgoModel
 from alfa_sdk.ego.weights import paced_runner
+from alfa_sdk.face.fit import gradient
 from alfa_sdk.face.fit.unlabelled import UNLABELLED, symmetry_loss
 from samples import TEST
 

@@ -90,7 +90,7 @@ def test_another_folder_is_never_replaced(personalizer, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 
-@pytest.mark.parametrize("graph", ["landmarks", "gaze", "gaze_fp32"])
+@pytest.mark.parametrize("graph", ["landmarks", "gaze", "gaze_fp32", "jacobian"])
 def test_plain_onnx_runtime_drives_it_from_the_manifest(bundle, graph):
     described = json.loads((bundle / "manifest.json").read_text())[graph]
     path = bundle / described["file"]

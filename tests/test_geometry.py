@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 
 from alfa_runtime import AlfaError, Camera, Screen
-from alfa_runtime.geometry.angles import error_deg, to_angles, to_direction, unit
+from alfa_runtime.face.fit.augment import jitter
+from alfa_runtime.geometry.angles import error_deg, head_angles, to_angles, to_direction, unit
 from alfa_runtime.geometry.head import CROP_PX, MEAN_FACE_MM, Crop, head_pose, transform_points
 from alfa_runtime.geometry.normalise import Normalisation
-from alfa_sdk.data.augment.degrade import jitter
+from alfa_sdk.data.render.scene import head_rotation
 
 PINHOLE = Camera(fx=700, fy=700, cx=330, cy=235, width=640, height=480)
 BARREL = PINHOLE.model_copy(update={"distortion": (-0.25, 0.08, 0.002, -0.001, 0)})
@@ -115,3 +116,10 @@ def test_a_camera_scales_but_does_not_change_shape():
     assert (half.fx, half.cx) == (350, 164.75)
     with pytest.raises(AlfaError, match="another shape"):
         PINHOLE.resized(480, 640)
+
+
+def test_a_heads_angles_are_those_that_turned_it():
+    for angles in np.random.default_rng(0).uniform(-0.7, 0.7, (10, 3)):
+        np.testing.assert_allclose(head_angles(head_rotation(*angles)), angles, atol=1e-9)
+    clockwise = cv2.Rodrigues(np.array([0, 0, 0.2]))[0]
+    np.testing.assert_allclose(head_angles(clockwise), (0, 0, 0.2), atol=1e-9)

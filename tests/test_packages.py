@@ -19,20 +19,19 @@ import alfa_sdk
 from alfa_runtime.sources.photos import read_photo
 from alfa_sdk.data.embedded import ASSETS
 from alfa_sdk.data.portraits import shard_path
-from samples import GEOMETRY, ROOT, TEST
+from samples import DEVICE, GEOMETRY, ROOT, TEST
 
 LAYERS = {
     "alfa_runtime": [
         "common", "geometry", "backends", "formats", "sources", "face ego", "__init__ kinds",
-        "tools", "cli", "__main__",
+        "tools calibrate", "cli", "__main__",
     ],
     "alfa_sdk": [
-        "adapter data", "training", "models", "face ego", "kinds calibrate research",
+        "adapter data", "training", "models", "face ego", "kinds research",
         "personalizer", "__init__ demo", "cli", "__main__",
     ],
 }  # fmt: skip
 """From the bottom up. Each part imports only those of an earlier layer."""
-DEVICE = ROOT / ".venv-runtime" / "bin" / "python"
 
 
 def modules():
@@ -118,7 +117,7 @@ def test_only_kinds_knows_both_models():
     both = {name for name, each in sides.items() if len(each) == 2 and ".cli." not in name}
     assert both == {"alfa_runtime.__init__", "alfa_runtime.kinds", "alfa_sdk.kinds"}
     tests = r"isinstance\([^)]*(Face|Ego)|[=!]= \"(face|ego)\""
-    assert [n for n, s in modules().items() if re.search(tests, s) and "calibrate" not in n] == []
+    assert [n for n, s in modules().items() if re.search(tests, s)] == []
 
 
 def test_version(alfa):
@@ -185,6 +184,7 @@ def test_the_full_package_holds_the_runtime():
     full, runtime = project(".")["project"], project("runtime")["project"]
     extras = runtime["optional-dependencies"]
     needed = runtime["dependencies"] + extras["cli"] + extras["video"] + extras["cpu"][1:]
+    needed += extras["calibrate"][1:]
     assert set(needed) < set(full["dependencies"])
 
 

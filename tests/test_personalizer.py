@@ -8,19 +8,20 @@ import pytest
 import torch
 
 from alfa_runtime import AlfaError, Camera, Profile, Screen
+from alfa_runtime.common.progress import SILENT
+from alfa_runtime.face.fit.offsets import ScreenLooks
 from alfa_runtime.face.fit.outliers import find_outliers
-from alfa_runtime.face.fit.ridge import Ridge, _photos_to_view
+from alfa_runtime.face.fit.ridge import Ridge, spread_over_dots
 from alfa_runtime.geometry.normalise import Normalisation, Patch
 from alfa_runtime.sources import photos_in, read_photo
 from alfa_runtime.sources.labelled import read_targets
 from alfa_sdk import Cancelled
 from alfa_sdk.data.augment.examples import rendered_patches
 from alfa_sdk.data.faces.folder import labelled_photos
+from alfa_sdk.face import fit as module
 from alfa_sdk.face.evaluate import score
-from alfa_sdk.face.fit import person as module
-from alfa_sdk.face.fit.unlabelled import likely_offset, unlabelled_rejection
+from alfa_sdk.face.fit.unlabelled import unlabelled_rejection
 from alfa_sdk.face.model import model_rays
-from alfa_sdk.face.weights import predict
 from samples import CALIBRATION, CAMERA, SCREEN, TEST
 
 PATHS = photos_in(CALIBRATION)
@@ -51,24 +52,24 @@ def test_the_methods_that_search_do_about_as_well(personalizer, profile, method,
         np.testing.assert_allclose(heads.sum(1), np.ones(16), rtol=1e-4)
 
 
-def test_of_very_many_photos_a_fit_views_every_dot_or_a_spread_of_them():
-    assert _photos_to_view(np.array([0, 0, 1]), 5).tolist() == [0, 2, 1, 0, 2]
-    few = np.arange(1000) // 200
-    assert np.bincount(few[_photos_to_view(few, 120)]).tolist() == [24] * 5
-    assert np.bincount(few[_photos_to_view(np.arange(1000), 120)]).min() > 10
+def test_any_batch_of_photos_is_spread_over_the_dots():
+    few = np.repeat(np.arange(3), [100, 300, 600])
+    for batch in np.split(spread_over_dots(few), 10):
+        assert np.bincount(few[batch]).tolist() == [10, 30, 60]
+    assert np.bincount(spread_over_dots(np.arange(1000))[:120] // 200).min() > 10
 
 
 def test_a_dot_that_is_left_out_has_the_error_of_a_fit_without_it(personalizer):
     """The closed form against the regression itself, solved again for each dot."""
-    network, patches = personalizer.model.network, rendered_patches(Normalisation(), range(4), None)
-    ridge = Ridge(network, patches, 0.7 * predict(network, patches), np.arange(4))
-    prior, errors = np.linalg.inv(ridge._inverse), []
-    residuals = (ridge._residuals - np.median(ridge._residuals, 0)).ravel()
+    model, patches = personalizer.model, rendered_patches(Normalisation(), range(8), None)
+    ridge = Ridge(model.jacobian_runner(), model.zero_mixings(), patches, np.arange(8) % 4, SILENT)
+    prior, errors, misses = ridge.covariance, [], -0.3 * ridge.base_angles
+    residuals = (misses - np.median(misses, 0)).ravel()
     for dot in range(4):
         rest, own = np.flatnonzero(ridge.dots.repeat(2) != dot), [2 * dot, 2 * dot + 1]
         weights = np.linalg.solve(prior[np.ix_(rest, rest)], residuals[rest])
         errors.append(np.linalg.norm(residuals[own] - prior[np.ix_(own, rest)] @ weights))
-    assert ridge.left_out_deg() == pytest.approx(np.degrees(np.mean(errors)))
+    assert ridge.left_out_deg(misses, 4) == pytest.approx(np.degrees(np.mean(errors)))
 
 
 @pytest.mark.parametrize("options", [{}, {"targets": DOTS, "screen": SCREEN}])
@@ -105,9 +106,7 @@ def test_many_looks_at_one_point_move_a_good_model_nowhere(point):
     screen, patch = Screen.load(SCREEN), Patch(None, np.eye(3), np.array([0, 0, 500.0]), None)
     gaze = patch.angles_of(screen.to_camera(np.array(point)) - patch.origin)
     predictions = gaze + np.random.default_rng(0).normal(0, 0.01, (20, 2))
-    assert (
-        np.degrees(abs(likely_offset([patch] * 20, predictions, screen, np.zeros(2)))).max() < 0.6
-    )
+    assert np.degrees(abs(ScreenLooks.of([patch] * 20, predictions, screen).offset())).max() < 0.6
 
 
 def test_the_report_expects_about_the_error_on_other_dots(personalizer, profile):
@@ -206,6 +205,7 @@ def test_a_photo_needs_exactly_one_face(personalizer, face, wall, two_faces):
         (PATHS * 300, {}, "more than 1000"),
         (PATHS, {"method": "lora"}, "cannot be fitted by lora"),
         (PATHS, {"method": "ridge"}, "needs targets"),
+        (PATHS, {"method": "alfa", "at_camera": True}, "Leave out the method"),
         ([None], {}, "NumPy array"),
         ([np.zeros((9, 9, 3))], {}, "uint8"),
         (PATHS, {"targets": DOTS}, "Give the screen"),

@@ -52,3 +52,19 @@ def test_a_step_back_in_time_starts_afresh():
         steady(np.zeros(2), ORIGIN, 1, time_s)
     assert steady(np.ones(2), ORIGIN, 0, 1)[0].tolist() == [1, 1]
     assert steady(np.full(2, 2.0), ORIGIN, 0, 1.03)[0] == pytest.approx(2, abs=1e-3)
+
+
+@pytest.mark.parametrize("fps", [15, 30, 60, 500])
+def test_a_fixation_is_told_from_a_jump_a_pursuit_and_a_blink(fps):
+    steady, rng, flags = GazeFilter(), np.random.default_rng(0), []
+    for time_s in np.arange(5 * fps) / fps:
+        pitch = 12 * (time_s >= 2) + 15 * np.clip(time_s - 3, 0, 1)
+        angles = np.radians((pitch, 0) + rng.normal(0, 0.5, 2))
+        steady(angles, ORIGIN, float(4.7 < time_s < 4.9), time_s)
+        flags.append(steady.fixating)
+
+    def share(start_s, end_s):
+        return np.mean(flags[int(start_s * fps) : int(end_s * fps)])
+
+    assert min(share(1, 2), share(2.4, 3)) > 0.9
+    assert max(share(2, 2.07), share(3.3, 4), share(4.8, 4.9)) < 0.2

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from alfa_sdk.face.fit.methods import FIT_METHODS
 
 from alfa_runtime import AlfaError, Profile, Screen
 from alfa_runtime.face.fit.base import FitResult
@@ -59,7 +58,9 @@ def test_mistakes_at_random_do_no_harm_and_right_inputs_are_kept(personalizer, m
     harmed = [person.trial(rng, mistake)[1] for mistake in 13 * BENCHMARK["MISTAKES"]]
     assert np.mean(harmed) <= 1 / 50
     # The inputs are judged before the regression, which is most of the time.
-    monkeypatch.setitem(FIT_METHODS, "ridge", lambda *_: FitResult({}, 0, 1, 0))
+    monkeypatch.setattr(
+        "alfa_runtime.face.fit.person.fit_by_ridge", lambda *_: FitResult({}, 0, 1, 0)
+    )
     assert np.mean([person.is_refused(rng) for _ in range(50)]) <= 1 / 50
 
 

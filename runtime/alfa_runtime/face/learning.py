@@ -24,6 +24,8 @@ _ANOTHER_CLOCK_S = 60
 _FAR_OFF_SCREEN = 4
 """A point beyond this many screens is in pixels, and not on a neighbouring monitor."""
 
+_NO_PICTURE = np.empty((0, 0, 3), np.uint8)
+
 _LOOKS = 100
 _AT_WORK = Assumptions(noise_deg=1.5, looks_away=0.1, most_looks=40, caution=0.1)
 _AFTER_A_FIT = replace(_AT_WORK, usual_offset_deg=(1.5, 1.0))
@@ -65,7 +67,7 @@ class Learning:
         while recent and not 0 <= look.time_s - recent[0].time_s <= REMEMBERED_S:
             recent.popleft()
         if usable:
-            recent.append(look)
+            recent.append(replace(look, patch=replace(look.patch, image=_NO_PICTURE)))
         if correction := self._correction:
             return look.angles + correction(look.features)
         return look.angles + self._offset
