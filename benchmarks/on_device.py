@@ -87,14 +87,20 @@ def use_the_screen(tracker, folder):
         tracker.learn()
 
 
+def with_a_face(tracker, folder):
+    """Of the first five photos, those that a fit would not refuse."""
+    images = [frame.image for frame in islice(frames_of(folder), 5)]
+    return [image for image in images if tracker.reset() or tracker(image)]
+
+
 def looks(_, people):
     fits = {
         "no fit": lambda tracker, folder: None,
         "learn() over 100 looks": use_the_screen,
-        "five looks at the screen": lambda t, folder: t.calibrate(
-            sorted(folder.glob("using/*.jpg"))[:5]
+        "five looks at the screen": lambda t, folder: t.calibrate(with_a_face(t, folder / "using")),
+        "five looks into the lens": lambda t, folder: t.calibrate(
+            with_a_face(t, folder / "lens"), at_camera=True
         ),
-        "five looks into the lens": lambda t, folder: t.calibrate(folder / "lens", at_camera=True),
     }
     found = {name: [] for name in fits}
     for folder in sorted(people.iterdir()):
@@ -108,8 +114,8 @@ def looks(_, people):
             np.subtract(each, found["no fit"]),
         )
         print(
-            f"rendered, {name:25} {np.mean(each):.2f} deg, worst {max(each):4.1f}, gain {gain:4.0%},"
-            f" most harm {harm.max():+.2f}"
+            f"rendered, {name:25} {np.mean(each):.2f} deg, worst {max(each):4.1f}, "
+            f"gain {gain:4.0%}, most harm {harm.max():+.2f}"
         )
 
 

@@ -393,13 +393,14 @@ def test_from_the_first_dot_to_a_saved_profile(browser, command, tmp_path, wall)
         for _ in range(2):
             page.keyboard.press("Enter")
             page.locator("#live button").first.wait_for()
+        page.locator("#pointer").wait_for()
         user.sees("follows your gaze", "8-pointer")
         box = page.locator("#pointer").bounding_box()
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + 30
         assert (x / LAPTOP.width, y / LAPTOP.height) == pytest.approx(VIDEO_LOOKS_AT, abs=0.1)
         near = np.array([0.78, 0.3])
         for _ in range(8):
-            with page.expect_response("**/click"):
+            with page.expect_response(lambda answer: answer.url.endswith("click") and answer.ok):
                 page.mouse.click(near[0] * LAPTOP.width, near[1] * LAPTOP.height - 30)
         user.press("Save")
         user.sees("python -m alfa_runtime run embedded 0 --profile me.alfa", "9-saved")

@@ -142,10 +142,11 @@ def offset_after(dots, bias_deg, personal=False):
     return np.degrees(corrected - seen.angles)
 
 
-@pytest.mark.parametrize("personal", [False, True])
-def test_looks_with_no_point_take_off_a_bias(personal):
+@pytest.mark.parametrize(("personal", "left_deg"), [(False, 2), (True, 3)])
+def test_looks_with_no_point_take_off_a_bias(personal, left_deg):
+    """After a fit a bias is less likely, so it is more cautious."""
     dots = np.random.default_rng(0).random((100, 2))
-    np.testing.assert_allclose(offset_after(dots, (8, -6), personal), (-8, 6), atol=2)
+    np.testing.assert_allclose(offset_after(dots, (8, -6), personal), (-8, 6), atol=left_deg)
 
 
 @pytest.mark.parametrize("area", [(1, 1), (0.3, 0.2), (0.01, 0.01)])

@@ -33,7 +33,7 @@ RELEASED = Path(__file__).parent / "formats" / "1"
 
 def error(tracker):
     photos = labelled_photos(TEST)
-    return score(bundle_rays(tracker, photos), photos, Screen.load(SCREEN)).error_deg
+    return score(bundle_rays(tracker, photos), photos, tracker.screen).error_deg
 
 
 @pytest.fixture
@@ -133,10 +133,13 @@ def test_every_photo_counts_however_many_there_are(personalizer, monkeypatch):
 
 
 def test_with_no_targets_the_gaze_moves_on_to_the_screen():
-    higher = Screen.load(SCREEN).model_copy(update={"camera_y_mm": -70})
-    report = FaceGaze(screen=higher, camera=CAMERA).calibrate(CALIBRATION).report
+    """A screen that is a little off stands in for a person whose gaze is."""
+    lower = Screen.load(SCREEN).model_copy(update={"camera_y_mm": 50})
+    tracker = FaceGaze(screen=lower, camera=CAMERA)
+    before, report = error(tracker), tracker.calibrate(CALIBRATION).report
     assert (report.kept, report.dots) == (True, 0)
     assert report.after < report.before / 2
+    assert error(tracker) < 0.7 * before
 
 
 def test_looks_into_the_lens_give_the_offset():

@@ -55,6 +55,7 @@ def pointer_figures(faces: Sequence[Face], screen: Screen) -> dict[str, float]:
         -1, FIXATION, 2
     )
     flags = np.reshape([face.blinking for face in faces], (-1, FIXATION))
+    resting = np.reshape([face.fixating for face in faces], (-1, FIXATION))
     settled = angles[:, _SETTLED:_BLINK_AT].mean(1)
     apart = error_deg(angles, settled[:, None])
     open_eyes = angles[::2, _SETTLED:]
@@ -68,4 +69,6 @@ def pointer_figures(faces: Sequence[Face], screen: Screen) -> dict[str, float]:
         "blink_move_deg": float(apart[1::2, _BLINK_AT:].max(1).mean()),
         "blinks_missed": float((~flags[1::2, _BLINK_AT:].any(1)).mean()),
         "false_blinks": float(flags[::2].mean()),
+        "fixations_missed": float(1 - resting[::2, _SETTLED:].mean()),
+        "fixating_in_jumps": float(resting[1:, 1:3].mean()),
     }

@@ -18,7 +18,8 @@ _USUAL_BLINK_S, _LONGEST_BLINK_S = 0.2, 0.6
 _ANGLE_NOISE, _ORIGIN_NOISE_MM = (math.radians(0.3), math.radians(2.5)), (0.5, 6)
 
 _FIXATION_S, _FIXATION_SPREAD = 0.1, math.radians(0.5)
-"""The gaze is at rest once it has stayed for so long within so much of where it is."""
+"""The gaze is at rest once it has stayed for so long within so much of where it is, or
+within the stream's noise."""
 
 _LEAST_CUTOFF_HZ = 0.1
 _DRIFT_CUTOFF_HZ = 3.0
@@ -69,7 +70,7 @@ class OneEuroFilter:
 
 class GazeFilter:
     def __init__(self) -> None:
-        self._past: deque[tuple[float, OneEuroFilter, OneEuroFilter]] = deque(maxlen=32)
+        self._past: deque[tuple[float, OneEuroFilter, OneEuroFilter]] = deque(maxlen=128)
         """When, the angles and the origin, for the last frames with open eyes."""
         self.blinking, self._usual_closure = False, 0.0
         self._time_s, self._dipped = math.inf, False
@@ -100,14 +101,14 @@ class GazeFilter:
     def fixating(self) -> bool:
         """Whether the smoothed gaze is at rest, by its dispersion. It is not during a blink."""
         time_s, now, _ = self._past[-1]
-        if time_s != self._time_s:
+        if self.blinking or self._time_s - self._shut_s < _AFTER_BLINK_S:
             return False
         for then_s, turn, _ in reversed(self._past):
-            if math.dist(turn.value, now.value) > _FIXATION_SPREAD:
+            if math.dist(turn.value, now.value) > max(_FIXATION_SPREAD, now.noise):
                 return False
             if time_s - then_s > 0.99 * _FIXATION_S:
                 return True
-        return len(self._past) == self._past.maxlen
+        return False
 
     def _dips(self, angles: Array) -> bool:
         """Whether the gaze has just begun to drop, as it seems to when the lids start to close.

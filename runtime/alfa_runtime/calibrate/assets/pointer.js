@@ -38,7 +38,7 @@ export async function showPointer(plan, camera, labels) {
 /** A click on the bar is left out: the eyes are often on their way to what its button opens. */
 async function learn({ target, clientX, clientY, timeStamp }) {
   if (target.closest(".bar") || !isWhole()) return;
-  const field = $("#rings").getBoundingClientRect();
+  const field = $("#live").getBoundingClientRect();
   const point = [(clientX - field.x) / field.width, (clientY - field.y) / field.height];
   // The next frame reports any fault.
   await post("click", JSON.stringify({ point, time_s: timeStamp / 1000 })).catch(() => {});
