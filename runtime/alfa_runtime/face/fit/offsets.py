@@ -21,7 +21,7 @@ _ALIKE_DEG = 3
 _ENOUGH_LOOKS = 4
 
 _FROM_THE_OTHERS_DEG, _FROM_THE_LENS_DEG = 6, 25
-_LENS_NOISE = np.radians([2.5, 1.5])
+_LENS_NOISE = np.radians([4, 2])
 """How far the (pitch, yaw) offset at the lens is from that on the screen."""
 
 
@@ -131,8 +131,8 @@ def fit_to_screen(faces: Sequence[Patch], predictions: Array, screen: Screen) ->
 def fit_to_lens(predictions: Array) -> FitResult:
     """Fit looks into the lens, whose true angles are zero in their patches' axes.
 
-    They tell nothing of the gain, and the screen is some way from the lens. So the gain is set to
-    undo the usual one, and a small offset, which may hold at the lens alone, is mostly left.
+    They tell nothing of the gain, and the screen is some way from the lens. So half of the usual
+    error in gain is undone, and a small offset, which may hold at the lens alone, is mostly left.
     """
     zeros = np.zeros_like(predictions)
     is_outlier = error_deg(predictions, np.median(predictions, 0)) > _FROM_THE_OTHERS_DEG
@@ -144,7 +144,7 @@ def fit_to_lens(predictions: Array) -> FitResult:
     bias = kept.mean(0)
     if error_deg(bias, zeros[0]) > _FROM_THE_LENS_DEG:
         rejection = "the gaze is far from the camera. Use photos that look into the lens"
-    gain = 1 / USUAL_GAIN
+    gain = USUAL_GAIN**-0.5
     offset = -gain * bias * bias**2 / (bias**2 + _LENS_NOISE**2)
     before, after = (mean_error_deg(each, zeros[0]) for each in (kept, gain * kept + offset))
     outliers = np.flatnonzero(is_outlier).tolist()
