@@ -2,7 +2,7 @@
 
 python benchmarks/on_device.py DATA [PEOPLE] [--only clicks,photos,looks,cost,memory]
 
-DATA holds dev/clicks and dev/monitor. PEOPLE is from `alfa render --benchmark`. It imports no
+DATA holds dev/clicks and faces/tablet. PEOPLE is from `alfa render --benchmark`. It imports no
 torch, so it runs in a device's own environment.
 """
 
@@ -71,13 +71,13 @@ def photos(data, _):
         report = tracker.calibrate(*zip(*found[:count], strict=True)).report
         error = np.nanmean(errors(tracker, found[600:]))
         print(f"clicks, {count:3} photos {error:.2f} deg {report.seconds:5.1f} s", flush=True)
-    folder = data / "dev" / "monitor"
+    folder = data / "faces" / "tablet"
     found, tracker = labelled(folder / "calibration"), tracker_for(folder)
     for count in 1, 2, 3, 5:
         some = [each for number, each in enumerate(found) if number % 5 < count]
         tracker.calibrate(*zip(*some, strict=True))
         error = np.nanmean(errors(tracker, labelled(folder / "test")))
-        print(f"monitor, {count} photos a dot {error:.2f} deg", flush=True)
+        print(f"tablet, {count} photos a dot {error:.2f} deg", flush=True)
 
 
 def use_the_screen(tracker, folder):

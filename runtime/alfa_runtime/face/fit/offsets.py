@@ -1,5 +1,6 @@
 """The output correction with no dots: from looks at the screen, or into the lens."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 from alfa_runtime.common.base import Array
 from alfa_runtime.face.fit.base import FitResult, mean_error_deg
 from alfa_runtime.face.fit.mistakes import USUAL_GAIN, mistake_in_screen
-from alfa_runtime.geometry.angles import error_deg, to_direction
+from alfa_runtime.geometry.angles import error_deg
 from alfa_runtime.geometry.normalise import Patch
 from alfa_runtime.geometry.screen import Screen
 
@@ -19,6 +20,8 @@ _OFFSETS = np.radians(np.linspace(-30, 30, 241))
 _USUAL_SPAN = np.radians(27)
 _ALIKE_DEG = 3
 _ENOUGH_LOOKS = 4
+_GLANCES = 0.06
+"""The share of fixations toward each edge that may be just beyond it, as at a keyboard."""
 
 _FROM_THE_OTHERS_DEG, _FROM_THE_LENS_DEG = 6, 25
 _LENS_NOISE = np.radians([4, 2])
@@ -36,6 +39,8 @@ class Assumptions:
     """More count as this many, since their errors are not independent."""
     caution: float = 0.3
     """The quantile of the estimated bias that is applied."""
+    are_fixations: bool = False
+    """Whether each is a look of its own during work. Else they are photos, which may repeat."""
 
 
 class ScreenLooks:
@@ -44,7 +49,7 @@ class ScreenLooks:
     def __init__(self, assumed: Assumptions | None = None, remembered: int | None = None) -> None:
         self._assumed = assumed or Assumptions()
         self._looks: deque[tuple[Array, Array, Array]] = deque(maxlen=remembered)
-        """Each one's prediction; the (2,) span of the screen; and the (2, offsets) likelihood."""
+        """Each one's prediction; the screen's edges as it saw them; and the (2, offsets) likelihood."""
 
     @classmethod
     def of(cls, faces: Sequence[Patch], predictions: Array, screen: Screen | None) -> "ScreenLooks":
@@ -55,7 +60,7 @@ class ScreenLooks:
 
     def add(self, face: Patch, prediction: Array, screen: Screen | None) -> None:
         if screen is None:  # It may be anywhere, and tells nothing.
-            self._looks.append((prediction, np.ones(2), np.zeros((2, len(_OFFSETS)))))
+            self._looks.append((prediction, np.eye(2), np.zeros((2, len(_OFFSETS)))))
             return
         edges, assumed = screen_edges(face, prediction, screen), self._assumed
         margins = (edges - prediction)[..., None] - _OFFSETS  # (2 edges, 2 axes, offsets)
@@ -63,7 +68,7 @@ class ScreenLooks:
         span = edges[1] - edges[0]
         # A look away is as likely whatever the screen's size.
         away = assumed.looks_away * span[:, None] / _USUAL_SPAN
-        self._looks.append((prediction, span, np.log(high - low + away)))
+        self._looks.append((prediction, edges, np.log(high - low + away)))
 
     def is_new(self, prediction: Array) -> bool:
         """Whether the gaze has left the place of the last look."""
@@ -79,7 +84,7 @@ class ScreenLooks:
         belief, weights = self._log_belief()
         chance = np.exp(belief - belief.max(1, keepdims=True)).cumsum(1)
         # One look may well be at the camera, or at a corner.
-        caution = self._assumed.caution * min(1, weights.sum() / _ENOUGH_LOOKS) ** 2
+        caution = self._assumed.caution * min(1, weights[:, 0].sum() / _ENOUGH_LOOKS) ** 2
         least, most = (
             _OFFSETS[(chance < share * chance[:, -1:]).sum(1)] for share in (caution, 1 - caution)
         )
@@ -88,20 +93,24 @@ class ScreenLooks:
     def log_evidence(self) -> float:
         """The log density of the predictions, if the person looks anywhere on the screen."""
         belief, weights = self._log_belief()
-        spans = np.log([span for _, span, _ in self._looks])
-        return float((np.logaddexp.reduce(belief, 1) - weights @ spans).sum())
+        spans = np.log([high - low for _, (low, high), _ in self._looks])
+        return float((np.logaddexp.reduce(belief, 1).sum() - (weights * spans).sum()))
 
     def _log_belief(self) -> tuple[Array, Array]:
-        """The log posterior of each (2, offsets), and each look's weight in it."""
+        """The log posterior of each (2, offsets), and the (looks, 2) weights in it."""
         usual = np.radians(self._assumed.usual_offset_deg)[:, None]
         prior = -2.5 * np.log1p((_OFFSETS / usual) ** 2 / 4)  # Student's t
-        predictions, _, likelihoods = map(np.array, zip(*self._looks, strict=True))
-        # A video's frames at one spot are one look, with one error.
-        directions = to_direction(predictions.astype(float))
-        alike = np.einsum("ik,jk->ij", directions, directions) > np.cos(np.radians(_ALIKE_DEG))
-        weights = 1 / alike.sum(1)
-        weights *= min(1, self._assumed.most_looks / weights.sum())
-        return prior + np.einsum("n,nij->ij", weights, likelihoods), weights
+        predictions, edges, likelihoods = map(np.array, zip(*self._looks, strict=True))
+        count, most = len(predictions), self._assumed.most_looks
+        if self._assumed.are_fixations:
+            places = (predictions - edges[:, 0]) / (edges[:, 1] - edges[:, 0])
+            ranks, glances = places.argsort(0).argsort(0), math.ceil(_GLANCES * count)
+            weights = min(1, most / count) * ((ranks >= glances) & (ranks < count - glances))
+        else:
+            # A video's frames at one spot are one look, with one error.
+            looks = 1 / (error_deg(predictions[:, None], predictions[None]) < _ALIKE_DEG).sum(1)
+            weights = np.outer(looks * min(1, most / looks.sum()), [1, 1])
+        return prior + np.einsum("na,nao->ao", weights, likelihoods), weights
 
 
 def screen_mistake(faces: Sequence[Patch], predictions: Array, screen: Screen) -> str | None:

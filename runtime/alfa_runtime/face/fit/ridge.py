@@ -22,7 +22,8 @@ from alfa_runtime.face.fit.base import (
 
 _LEAST_VIEWS, _MOST_VIEWS = 20, 120
 _MOST_JACOBIAN_ENTRIES = 60_000_000
-_NOISE_SHARE = 0.02
+_NOISE_SHARE = 0.001
+"""For each view. With a fixed noise, many views would push M beyond where it is linear."""
 _FREE = 100
 """The offset's variance, beside that of all the layers."""
 _LEAST_DOTS = 3
@@ -62,6 +63,8 @@ def fit_by_ridge(
         step = (number + 1) ** -0.5
         mixings, offset = ridge.moved(mixings, step * weights), offset + step * shift
         del ridge  # Else two Jacobians would be held at once.
+    # What is still not linear is mostly one shift of every prediction.
+    offset = (wanted - network.predict(views, mixings)).mean(0)
     after = mean_error_deg(network.predict(patches, mixings) + offset, labels)
     return FitResult(mixings, offset, mean_error_deg(start, labels), after, expected_deg=expected)
 
@@ -94,7 +97,8 @@ class Ridge:
         self._size = kernel.diagonal().mean() + 1e-30
         self._kernel = kernel / self._size
         offset = _FREE * np.tile(np.eye(2), (len(views), len(views)))
-        self.covariance = self._kernel + offset + _NOISE_SHARE * np.eye(len(kernel))
+        noise = _NOISE_SHARE * len(views) * np.eye(len(kernel))
+        self.covariance = self._kernel + offset + noise
         self._inverse = np.linalg.inv(self.covariance)
 
     def weights(self, residuals: Array) -> tuple[Array, Array]:
