@@ -27,7 +27,9 @@ _FAR_OFF_SCREEN = 4
 _NO_PICTURE = np.empty((0, 0, 3), np.uint8)
 
 _LOOKS = 100
-_AT_WORK = Assumptions(looks_away=0.1, most_looks=40, caution=0.12, are_fixations=True)
+_AT_WORK = Assumptions(
+    noise_deg=2.5, looks_away=0.05, most_looks=40, caution=0.05, are_fixations=True
+)
 _AFTER_A_FIT = replace(_AT_WORK, usual_offset_deg=(1.5, 1.0))
 
 _log = logging.getLogger(__name__)

@@ -26,7 +26,7 @@ _NOISE_SHARE = 0.001
 """For each view. With a fixed noise, many views would push M beyond where it is linear."""
 _FREE = 100
 """The offset's variance, beside that of all the layers."""
-_LEAST_DOTS = 3
+_LEAST_DOTS, _MANY_DOTS = 3, 20
 _USUAL_DEG, _USUAL_DOTS = 2.0, 2.5
 
 
@@ -63,9 +63,11 @@ def fit_by_ridge(
         step = (number + 1) ** -0.5
         mixings, offset = ridge.moved(mixings, step * weights), offset + step * shift
         del ridge  # Else two Jacobians would be held at once.
-    # What is still not linear is mostly one shift of every prediction.
-    offset = (wanted - network.predict(views, mixings)).mean(0)
-    after = mean_error_deg(network.predict(patches, mixings) + offset, labels)
+    fitted = network.predict(patches, mixings)
+    if len(np.unique(dots)) >= _MANY_DOTS:
+        # These move M further, and what is then still not linear is mostly one shift.
+        offset = (labels - fitted).mean(0)
+    after = mean_error_deg(fitted + offset, labels)
     return FitResult(mixings, offset, mean_error_deg(start, labels), after, expected_deg=expected)
 
 
