@@ -50,9 +50,7 @@ def test_the_built_in_bundle_is_the_embedded_models_export(personalizer, tmp_pat
     assert not built_in.is_personal()
     probes, network = built_in.probes(), BundleNetwork(built_in)
     assert error_deg(network.predict(probes), personalizer.model.predict(probes)).max() < 0.01
-    rows, expected = (
-        each.jacobian_runner()(probes[0])[1] for each in (network, personalizer.model)
-    )
+    rows, expected = (next(each.jacobians(probes[:1]))[1] for each in (network, personalizer.model))
     assert np.linalg.norm(rows - expected) < 0.01 * np.linalg.norm(expected)
     crops = probes[:4, :, :112].repeat(2, 1)[:, :112]
     found = [run_stream(each.landmarks(), crops) for each in (built_in, FaceBundle(tmp_path))]

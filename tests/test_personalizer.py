@@ -62,7 +62,7 @@ def test_any_batch_of_photos_is_spread_over_the_dots():
 def test_a_dot_that_is_left_out_has_the_error_of_a_fit_without_it(personalizer):
     """The closed form against the regression itself, solved again for each dot."""
     model, patches = personalizer.model, rendered_patches(Normalisation(), range(8), None)
-    ridge = Ridge(model.jacobian_runner(), model.zero_mixings(), patches, np.arange(8) % 4, SILENT)
+    ridge = Ridge(model, patches, np.arange(8) % 4, SILENT)
     prior, errors, misses = ridge.covariance, [], -0.3 * ridge.base_angles
     residuals = (misses - np.median(misses, 0)).ravel()
     for dot in range(4):

@@ -1,6 +1,6 @@
 """The face model's file: factored weights, and what is known about them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
@@ -10,7 +10,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from alfa_runtime.backends.onnx_runner import OnnxRunner
+from alfa_runtime.backends.onnx_runner import OnnxBatchRunner
 from alfa_runtime.common.base import Array, PathLike, Record
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.face.fit.base import Mixings
@@ -151,8 +151,8 @@ class FaceWeights:
         logits = [self.network.with_lids(each)[1] for each in torch.from_numpy(patches).split(16)]
         return torch.cat(logits)[:, 0].sigmoid().numpy()
 
-    def jacobian_runner(self) -> OnnxRunner:
-        return OnnxRunner(self._jacobian_graph)
+    def jacobians(self, patches: Array) -> Iterator[list[Array]]:
+        return OnnxBatchRunner(self._jacobian_graph)(patches)
 
     def _with(self, person: Mapping[str, Array]) -> Corrected:
         return Corrected(with_person(self.network, person), person)

@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from typing import Any, Literal
 
@@ -14,6 +15,8 @@ from alfa_runtime.common.base import AlfaError, Array
 Device = Literal["cpu", "cuda"]
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_AT_ONCE, _MOST_THREADS = 2, 4
+"""Of a batch. Each picture that runs holds a set of activations."""
 _TYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8}
 
 # ONNX Runtime's builds report their use, with an identifier of the device, unless this is set
@@ -78,6 +81,32 @@ class OnnxRunner:
         return binding
 
 
+class OnnxBatchRunner:
+    """Runs a graph that has no state on many pictures, on the CPU.
+
+    Two run at once, since a small network leaves cores waiting when they all share one picture.
+    """
+
+    def __init__(
+        self,
+        graph: bytes,
+        external: Mapping[str, bytes] | None = None,
+        other_inputs: Mapping[str, Array] | None = None,
+    ) -> None:
+        self._inputs = dict(other_inputs or {})
+        self._session = _open(_runtime("cpu"), graph, external or {}, "cpu", shared=True)
+        self._picture = self._session.get_inputs()[0].name
+
+    def __call__(self, pictures: Iterable[Array]) -> Iterator[list[Array]]:
+        """Each picture's outputs, in order."""
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            yield from pool.map(self._run, pictures)
+
+    def _run(self, picture: Array) -> list[Array]:
+        feeds = {n: each[None] for n, each in {self._picture: picture, **self._inputs}.items()}
+        return [output[0].copy() for output in self._session.run(None, feeds)]
+
+
 def _runtime(device: Device) -> Any:
     try:
         import onnxruntime
@@ -98,8 +127,14 @@ def _runtime(device: Device) -> Any:
     return onnxruntime
 
 
-def _open(runtime: Any, graph: bytes, external: Mapping[str, bytes], device: Device) -> Any:
+def _open(
+    runtime: Any, graph: bytes, external: Mapping[str, bytes], device: Device, shared: bool = False
+) -> Any:
     options = runtime.SessionOptions()
+    if shared:
+        options.intra_op_num_threads = min(max((os.cpu_count() or 1) - 1, 1), _MOST_THREADS)
+        # Both would hold far more memory for each picture than it needs at any one time.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.log_severity_level = 4
     # Threads that spin on after one network would starve the next, and the app.
     options.add_session_config_entry("session.force_spinning_stop", "1")

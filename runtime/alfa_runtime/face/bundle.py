@@ -1,7 +1,7 @@
 """The networks of a face bundle."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from alfa_runtime.backends import open_runner
-from alfa_runtime.backends.runner import Graph, Precision, Runner, run_stream
+from alfa_runtime.backends.onnx_runner import OnnxBatchRunner
+from alfa_runtime.backends.runner import PERSON, Graph, Precision, Runner, run_stream
 from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.face.fit.base import Mixings
@@ -39,6 +40,10 @@ _log = logging.getLogger(__name__)
 def landmark_parity(network: Runner, exact: Runner, crops: Array) -> Parity:
     apart = np.linalg.norm(run_stream(network, crops) - run_stream(exact, crops), axis=2)
     return Parity.of(apart / CROP_PX, "frame", _LANDMARKS_LIMIT)
+
+
+def _angles(network: OnnxBatchRunner, patches: Array) -> Array:
+    return np.array([angles for angles, *_ in network(patches)])
 
 
 class FaceBundle(Bundle[FaceManifest]):
@@ -93,6 +98,12 @@ class FaceBundle(Bundle[FaceManifest]):
             )
         return self.manifest.jacobian
 
+    def batch_runner(self, graph: Graph, person: bytes) -> OnnxBatchRunner:
+        """A gaze graph on the CPU, for the person whose file would hold those bytes."""
+        inputs = {PERSON: np.frombuffer(person, "<f4")} if graph.takes_person else {}
+        external = {} if inputs else {self.manifest.person.file: person}
+        return OnnxBatchRunner(self.read_graph(graph, external), external, inputs)
+
     def base_gaze(self) -> Callable[[], Runner]:
         """A function that opens the base model's gaze network, once, when first called.
 
@@ -110,11 +121,11 @@ class FaceBundle(Bundle[FaceManifest]):
         can outgrow the calibrated ranges.
         """
         graph, exact = self.graph_for(self.backend), self.manifest.gaze_fp32
-        network = self.network(graph, self.backend, profile)
         if self.backend == "cpu" and (profile is None or graph.precision != "int8"):
-            return network, graph.precision
-        probes = self.probes()
-        expected = run_stream(self.network(exact, "cpu", profile), probes)
+            return self.network(graph, "cpu", profile), graph.precision
+        probes, person = self.probes(), self._person(profile)
+        expected = _angles(self.batch_runner(exact, person), probes)
+        network = self.network(graph, self.backend, profile)
         apart = error_deg(run_stream(network, probes), expected)
         parity = Parity.of(apart, "deg", LIMITS_DEG[graph.precision])
         if parity.passed or profile is None or graph == exact:
@@ -128,30 +139,34 @@ class FaceBundle(Bundle[FaceManifest]):
 
 
 class BundleNetwork:
-    """A bundle as a fit's `BaseNetwork`: in fp32 on the CPU, and apart from the stream's graphs."""
+    """A bundle as a fit's `BaseNetwork`: on the CPU, and apart from the stream's graphs.
+
+    With no person it is the graph that streams, which is small and quick. With one it is fp32.
+    """
 
     def __init__(self, bundle: FaceBundle) -> None:
         manifest, self._bundle, self._jacobian = bundle.manifest, bundle, bundle.jacobian_graph()
         self.hash, self.view = manifest.model_hash, manifest.normalisation
         self.finder = FaceFinder(bundle.load(manifest.landmarks, "cpu", {}))
         self._zeros = {t.name: np.zeros(t.shape, np.float32) for t in manifest.person.tensors}
-        self._base = self._runner({})
+        self._base = self._runner(manifest.gaze, {})
 
     def zero_mixings(self) -> dict[str, Array]:
         return {n: each.copy() for n, each in self._zeros.items() if n not in (CORRECTION, READOUT)}
 
     def predict(self, patches: Array, person: Mixings | None = None) -> Array:
-        return run_stream(self._runner(person) if person else self._base, patches)
+        exact = self._bundle.manifest.gaze_fp32
+        return _angles(self._runner(exact, person) if person else self._base, patches)
 
     def closures(self, patches: Array) -> Array | None:
         if self._bundle.manifest.gaze_fp32.outputs[1].name == FEATURES:
             return None
-        return np.array([self._base(patch)[1].item() for patch in patches])
+        return np.array([closure.item() for _, closure, _ in self._base(patches)])
 
-    def jacobian_runner(self) -> Runner:
+    def jacobians(self, patches: Array) -> Iterator[list[Array]]:
         weights = self._bundle.manifest.gaze_fp32.file
-        return self._bundle.load(self._jacobian, "cpu", {weights: self._bundle.read(weights)})
+        external = {weights: self._bundle.read(weights)}
+        return OnnxBatchRunner(self._bundle.read_graph(self._jacobian, external), external)(patches)
 
-    def _runner(self, person: Mixings) -> Runner:
-        content = person_bytes((self._zeros | dict(person)).values())
-        return self._bundle.load_with(self._bundle.manifest.gaze_fp32, "cpu", content)
+    def _runner(self, graph: Graph, person: Mixings) -> OnnxBatchRunner:
+        return self._bundle.batch_runner(graph, person_bytes((self._zeros | dict(person)).values()))

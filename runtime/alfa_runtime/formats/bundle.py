@@ -104,21 +104,16 @@ class Bundle(ABC, Generic[Described]):
         """
         person, key = self._person(profile), (graph.file, backend)
         if not graph.takes_person:
-            return self.load_with(graph, backend, person)
+            return self.load(graph, backend, {self.manifest.person.file: person})
         if key not in self._loaded:
             self._loaded[key] = self.load(graph, backend, {})
         self._loaded[key].write(PERSON, np.frombuffer(person, "<f4"))
         return self._loaded[key]
 
-    def load_with(self, graph: Graph, backend: Backend, person: bytes) -> Runner:
-        """A new runner of a gaze graph, for the person whose file would hold those bytes."""
-        if not graph.takes_person:
-            return self.load(graph, backend, {self.manifest.person.file: person})
-        runner = self.load(graph, backend, {})
-        runner.write(PERSON, np.frombuffer(person, "<f4"))
-        return runner
-
     def load(self, graph: Graph, backend: Backend, external: Mapping[str, bytes]) -> Runner:
+        return open_runner(backend, self.folder, graph, self.read_graph(graph, external), external)
+
+    def read_graph(self, graph: Graph, external: Mapping[str, bytes]) -> bytes:
         content = self.read(graph.file)
         # A runtime would look for any other data file on the disk, from the working directory.
         named = sum(content.count(_data_entry(name)) for name in external)
@@ -126,7 +121,7 @@ class Bundle(ABC, Generic[Described]):
             raise AlfaError(
                 f"{self.folder / graph.file} names a data file that is not the bundle's. {_CURE}"
             )
-        return open_runner(backend, self.folder, graph, content, external)
+        return content
 
     def probes(self) -> Array:
         """(n, height, width, 3) rendered pictures."""

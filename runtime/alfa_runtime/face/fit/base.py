@@ -1,12 +1,11 @@
 """What every fit takes and returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
-from alfa_runtime.backends.runner import Runner
 from alfa_runtime.common.base import Array
 from alfa_runtime.common.progress import Progress
 from alfa_runtime.face.detect import FaceFinder
@@ -39,8 +38,8 @@ class BaseNetwork(Protocol):
     def closures(self, patches: Array) -> Array | None:
         """How far a blink has gone in each patch, from 0 to 1; None if the model cannot tell."""
 
-    def jacobian_runner(self) -> Runner:
-        """Gives a patch's angles, and their (2, entries) Jacobian by every M."""
+    def jacobians(self, patches: Array) -> Iterator[list[Array]]:
+        """Each patch's angles, and their (2, entries) Jacobian by every M."""
 
 
 @dataclass(frozen=True)

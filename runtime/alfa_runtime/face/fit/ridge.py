@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from alfa_runtime.backends.runner import Runner
 from alfa_runtime.common.base import Array
 from alfa_runtime.common.progress import SILENT, Progress
 from alfa_runtime.face.fit.augment import jitter
@@ -41,7 +40,8 @@ def fit_by_ridge(
     mixings, offset, expected = network.zero_mixings(), np.zeros(2), None
     entries = sum(each.size for each in mixings.values())
     most = min(_MOST_VIEWS, max(_MOST_JACOBIAN_ENTRIES // (2 * entries), 2))
-    batches = np.array_split(spread_over_dots(dots), math.ceil(len(dots) / most))
+    order = spread_over_dots(dots) if len(dots) > most // 2 else np.arange(len(dots))
+    batches = np.array_split(order, math.ceil(len(dots) / most))
     rng = np.random.default_rng(seed)
     for number, batch in enumerate(batches):
         # A few photos are repeated, and each repeat is augmented.
@@ -50,7 +50,7 @@ def fit_by_ridge(
         if plain < len(chosen):
             views[plain:], wanted[plain:] = jitter(views[plain:], wanted[plain:], rng)
         part = progress.part(number / len(batches), (number + 0.9) / len(batches))
-        ridge = Ridge(network.jacobian_runner(), mixings, views, dots[chosen], part)
+        ridge = Ridge(network, views, dots[chosen], part)
         if number == 0:
             residuals = wanted - ridge.base_angles
             expected = _expected_deg(ridge, residuals, plain)
@@ -82,16 +82,17 @@ def spread_over_dots(dots: Array) -> Array:
 class Ridge:
     """The regression on some views. Its unknowns are two weights a view, and an offset."""
 
-    def __init__(
-        self, jacobian: Runner, like: Mixings, views: Array, dots: Array, progress: Progress
-    ) -> None:
+    def __init__(self, network: BaseNetwork, views: Array, dots: Array, progress: Progress) -> None:
         self.dots, self.base_angles = dots, np.empty((len(views), 2))
+        like = network.zero_mixings()
         multipliers = np.concatenate(
             [np.full(each.size, rate_multiplier(name), np.float32) for name, each in like.items()]
         )
         self._jacobian = rows = np.empty((2 * len(views), len(multipliers)), np.float32)
-        for number, view in enumerate(progress.track(views, "fitting", len(views))):
-            self.base_angles[number], rows[2 * number : 2 * number + 2] = jacobian(view)
+        for number, found in enumerate(
+            progress.track(network.jacobians(views), "fitting", len(views))
+        ):
+            self.base_angles[number], rows[2 * number : 2 * number + 2] = found
         # As in Adam, each entry's gradient is divided by its typical size.
         self._scales = np.sqrt(multipliers / (np.sqrt(np.einsum("ij,ij->j", rows, rows)) + 1e-12))
         rows *= self._scales
