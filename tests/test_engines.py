@@ -58,7 +58,9 @@ def built_from(folder):
 @pytest.mark.parametrize("kind", ["face", "ego"])
 def test_every_graph_has_an_engine(gpu_bundle, kind, precision):
     folder = gpu_bundle(kind, precision)
-    assert built_from(folder) == sorted(path.stem for path in folder.glob("*.onnx"))
+    assert built_from(folder) == sorted(
+        {path.stem for path in folder.glob("*.onnx")} - {"jacobian"}
+    )
     assert f"gaze.{precision}" in built_from(folder)
 
 

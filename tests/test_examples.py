@@ -263,7 +263,7 @@ def test_javascript_answers_a_face_patch_as_python_does(request, name):
     """To within its precision's limit: in int8, the two runtimes round differently."""
     bundle = FaceBundle(request.getfixturevalue(name))
     patches, network = bundle.probes()[:12], bundle.gaze()[0]
-    angles, closures = zip(*map(network, patches), strict=True)
+    angles, closures, _ = zip(*map(network, patches), strict=True)
     answers = from_node(bundle.folder, patches)
     assert error_deg(answers["angles"], np.stack(angles)).mean() < bundle.manifest.parity.limit
     assert answers["closure"] == pytest.approx(np.stack(closures), abs=0.05)

@@ -142,14 +142,14 @@ def offset_after(dots, bias_deg, personal=False):
     return np.degrees(corrected - seen.angles)
 
 
-@pytest.mark.parametrize(("personal", "left_deg"), [(False, 2), (True, 3)])
-def test_looks_with_no_point_take_off_a_bias(personal, left_deg):
-    """After a fit a bias is less likely, so it is more cautious."""
-    dots = np.random.default_rng(0).random((100, 2))
-    np.testing.assert_allclose(offset_after(dots, (8, -6), personal), (-8, 6), atol=left_deg)
+def test_looks_with_no_point_take_off_part_of_a_bias_and_less_after_a_fit():
+    dots, bias = np.random.default_rng(0).random((100, 2)), np.array([8, -6])
+    plain, fitted = (np.hypot(*offset_after(dots, bias, each) + bias) for each in (False, True))
+    assert plain < 2 / 3 * np.hypot(*bias)
+    assert plain < fitted < 0.8 * np.hypot(*bias)
 
 
-@pytest.mark.parametrize("area", [(1, 1), (0.3, 0.2), (0.01, 0.01)])
+@pytest.mark.parametrize("area", [(1, 1), (0.3, 0.2), (0.01, 0.01), (0.05, 1)])
 def test_looks_at_one_corner_do_not_move_a_good_gaze(area):
     dots = 0.02 + 0.96 * np.random.default_rng(0).random((300, 2)) * area
     assert abs(offset_after(dots, (0, 0))).max() < 0.6

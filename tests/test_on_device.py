@@ -49,7 +49,9 @@ def test_the_built_in_bundle_is_the_embedded_models_export(personalizer, tmp_pat
     assert built_in.manifest.model_dump(exclude=varying) == fresh.model_dump(exclude=varying)
     assert not built_in.is_personal()
     probes, network = built_in.probes(), BundleNetwork(built_in)
-    assert error_deg(network.predict(probes), personalizer.model.predict(probes)).max() < 0.01
+    expected = personalizer.model.predict(probes)
+    assert error_deg(network.predict(probes), expected).mean() < 0.5
+    assert error_deg(network.predict(probes, network.zero_mixings()), expected).max() < 0.01
     rows, expected = (next(each.jacobians(probes[:1]))[1] for each in (network, personalizer.model))
     assert np.linalg.norm(rows - expected) < 0.01 * np.linalg.norm(expected)
     crops = probes[:4, :, :112].repeat(2, 1)[:, :112]
@@ -145,7 +147,7 @@ def test_looks_into_the_lens_give_the_offset():
     looks[3] += 0.3
     fit = fit_to_lens(looks)
     assert (fit.rejection, fit.outliers) == (None, [3])
-    assert fit.after_deg < 1.5
+    assert fit.after_deg < fit.before_deg / 5
     assert "far from the camera" in fit_to_lens(looks + 0.5).rejection
 
 

@@ -134,7 +134,8 @@ class Learning:
         if not self._looks.is_new(look.angles):
             return False
         self._looks.add(look.patch, look.angles, screen)
-        self._offset, self._look_count = self._looks.offset(), self._look_count + 1
+        self._offset = self._looks.offset() * self._looks.coverage()
+        self._look_count += 1
         return True
 
 

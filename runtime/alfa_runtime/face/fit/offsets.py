@@ -22,6 +22,8 @@ _ALIKE_DEG = 3
 _ENOUGH_LOOKS = 4
 _GLANCES = 0.06
 """The share of fixations toward each edge that may be just beyond it, as at a keyboard."""
+_COVERAGE = 0.22, 0.32
+"""The shares of the screen that fixations must range over, to count at all and in full."""
 
 _FROM_THE_OTHERS_DEG, _FROM_THE_LENS_DEG = 6, 25
 _LENS_NOISE = np.radians([4, 2])
@@ -49,7 +51,7 @@ class ScreenLooks:
     def __init__(self, assumed: Assumptions | None = None, remembered: int | None = None) -> None:
         self._assumed = assumed or Assumptions()
         self._looks: deque[tuple[Array, Array, Array]] = deque(maxlen=remembered)
-        """Each one's prediction; the screen's edges as it saw them; and the (2, offsets) likelihood."""
+        """Each one's prediction, the screen's edges in its axes, and its (2, offsets) likelihood."""
 
     @classmethod
     def of(cls, faces: Sequence[Patch], predictions: Array, screen: Screen | None) -> "ScreenLooks":
@@ -90,11 +92,20 @@ class ScreenLooks:
         )
         return np.clip(-np.asarray(moved), least, most)
 
+    def coverage(self) -> Array:
+        """From 0 to 1, whether the looks range over enough of the screen's (height, width).
+
+        If all are at one edge, as on a menu, their noise falls beyond it and looks like a bias.
+        """
+        predictions, edges, _ = map(np.array, zip(*self._looks, strict=True))
+        low, high = np.quantile(_places(predictions, edges), [0.1, 0.9], axis=0)
+        return np.interp(high - low, _COVERAGE, (0, 1))
+
     def log_evidence(self) -> float:
         """The log density of the predictions, if the person looks anywhere on the screen."""
         belief, weights = self._log_belief()
         spans = np.log([high - low for _, (low, high), _ in self._looks])
-        return float((np.logaddexp.reduce(belief, 1).sum() - (weights * spans).sum()))
+        return float(np.logaddexp.reduce(belief, 1).sum() - (weights * spans).sum())
 
     def _log_belief(self) -> tuple[Array, Array]:
         """The log posterior of each (2, offsets), and the (looks, 2) weights in it."""
@@ -103,7 +114,7 @@ class ScreenLooks:
         predictions, edges, likelihoods = map(np.array, zip(*self._looks, strict=True))
         count, most = len(predictions), self._assumed.most_looks
         if self._assumed.are_fixations:
-            places = (predictions - edges[:, 0]) / (edges[:, 1] - edges[:, 0])
+            places = _places(predictions, edges)
             ranks, glances = places.argsort(0).argsort(0), math.ceil(_GLANCES * count)
             weights = min(1, most / count) * ((ranks >= glances) & (ranks < count - glances))
         else:
@@ -166,6 +177,11 @@ def screen_edges(patch: Patch, prediction: Array, screen: Screen) -> Array:
     points = screen.to_camera(np.array([(x, 1), (x, 0), (0, y), (1, y)]))
     bottom, top, left, right = (patch.angles_of(point - patch.origin) for point in points)
     return np.sort([(bottom[0], left[1]), (top[0], right[1])], 0)
+
+
+def _places(predictions: Array, edges: Array) -> Array:
+    """(n, 2) predictions as fractions of the way between their (n, 2, 2) edges."""
+    return (predictions - edges[:, 0]) / (edges[:, 1] - edges[:, 0])
 
 
 def _normal_cdf(value: Array) -> Array:
