@@ -51,7 +51,7 @@ class ScreenLooks:
     def __init__(self, assumed: Assumptions | None = None, remembered: int | None = None) -> None:
         self._assumed = assumed or Assumptions()
         self._looks: deque[tuple[Array, Array, Array]] = deque(maxlen=remembered)
-        """Each one's prediction, the screen's edges in its axes, and its (2, offsets) likelihood."""
+        """Each one's prediction, the screen's edges for it, and its (2, offsets) likelihood."""
 
     @classmethod
     def of(cls, faces: Sequence[Patch], predictions: Array, screen: Screen | None) -> "ScreenLooks":
