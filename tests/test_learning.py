@@ -1,5 +1,6 @@
 """`FaceGaze.learn`: through a stream on rendered photos, and its learner on simulated clicks."""
 
+import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -71,6 +72,14 @@ def test_a_bundles_own_person_is_kept_under_what_is_learned(personal_bundle):
     again = FaceGaze(personal_bundle, profile=tracker.profile, smooth=False)
     assert tracker.profile.tensors["conv1.mixing"].any()
     np.testing.assert_allclose(points(again), points(tracker), atol=1e-3)
+
+
+def test_what_was_learned_can_be_saved_after_the_bundle_is_gone(bundle, tmp_path):
+    tracker = opened(bundle=shutil.copytree(bundle, tmp_path / "copy"))
+    click(tracker, CLICKS)
+    shutil.rmtree(tmp_path / "copy")
+    tracker.profile.save(tmp_path / "me.alfa")
+    assert Profile.load(tmp_path / "me.alfa").tensors["readout"].any()
 
 
 def test_a_switch_of_person_drops_it():

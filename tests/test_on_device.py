@@ -47,7 +47,7 @@ def test_the_built_in_bundle_is_the_embedded_models_export(personalizer, tmp_pat
     fresh, built_in = personalizer.export(tmp_path), FaceBundle(BUILT_IN)
     varying = {"sha256", "parity"}  # int8's ranges differ in their last digits by processor.
     assert built_in.manifest.model_dump(exclude=varying) == fresh.model_dump(exclude=varying)
-    assert not built_in.is_personal()
+    assert not any(tensor.any() for tensor in built_in.exported_profile().tensors.values())
     probes, network = built_in.probes(), BundleNetwork(built_in)
     expected = personalizer.model.predict(probes)
     assert error_deg(network.predict(probes), expected).mean() < 0.5

@@ -15,7 +15,7 @@ from alfa_runtime.backends.runner import PERSON, Graph, Precision, Runner, run_s
 from alfa_runtime.common.base import AlfaError, Array
 from alfa_runtime.face.detect import FaceFinder
 from alfa_runtime.face.fit.base import Mixings
-from alfa_runtime.formats.bundle import Bundle, person_bytes
+from alfa_runtime.formats.bundle import Bundle, person_bytes, split_tensors
 from alfa_runtime.formats.manifest import FaceManifest, Parity
 from alfa_runtime.formats.profile import CORRECTION, READOUT, Profile, Report
 from alfa_runtime.geometry.angles import error_deg
@@ -71,17 +71,10 @@ class FaceBundle(Bundle[FaceManifest]):
             self.require(landmark_parity(network, self.load(graph, "cpu", {}), crops), graph)
         return network
 
-    def is_personal(self, profile: Profile | None = None) -> bool:
-        """Whether the person, as exported or as given, changes the base model at all."""
-        return bool(np.frombuffer(self._person(profile), "<f4").any())
-
     def exported_profile(self) -> Profile:
         """The person that it was exported with, or zeros."""
         manifest, flat = self.manifest, np.frombuffer(self._person(None), "<f4")
-        specs = manifest.person.tensors
-        pieces = np.split(flat, np.cumsum([np.prod(each.shape) for each in specs])[:-1])
-        pairs = zip(specs, pieces, strict=True)
-        tensors = {spec.name: piece.reshape(spec.shape).copy() for spec, piece in pairs}
+        tensors = split_tensors(flat.copy(), {t.name: t.shape for t in manifest.person.tensors})
         kept = bool(flat.any())
         report = Report(
             photos=0, dots=0, kept=kept, measure="", unit="deg", before=0, after=0, seconds=0,

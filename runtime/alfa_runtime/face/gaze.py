@@ -20,10 +20,9 @@ from alfa_runtime.geometry.angles import to_angles, to_direction
 from alfa_runtime.geometry.camera import Camera, camera_for
 from alfa_runtime.geometry.head import HeadPose, head_pose
 from alfa_runtime.geometry.screen import Screen
-from alfa_runtime.sources.frame import as_bgr, checked_time
+from alfa_runtime.sources.frame import USUAL_FPS, as_bgr, checked_time
 from alfa_runtime.sources.labelled import Photos, Targets
 
-_FRAME_S = 1 / 30
 _NEARER = 0.95
 """Another face must come this much nearer to count as the nearest, or two would take turns."""
 
@@ -226,7 +225,7 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
                 camera=self.camera, screen=self.screen, mirrored=self.mirrored,
                 frame_size=self._setup.frame_size or self._frame_size,
             )  # fmt: skip
-            return self._learning.added_to(self._profile or self._bundle.exported_profile(), setup)
+            return self._learning.added_to(self._profile, setup)
 
     def use_profile(self, profile: Profile | PathLike | None) -> None:
         """Switch to another person, with no new export. What `learn` has added is dropped.
@@ -300,8 +299,10 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
     def _take_setup(self, profile: Profile | None) -> None:
         fitted = profile.setup if profile else self._bundle.manifest.setup
         self._setup = setup = fitted or Setup()
-        self._personal, self._warned_of_shape = self._bundle.is_personal(profile), False
-        self._profile, self._learning = profile, Learning(self._personal)
+        # It is read now: the folder may be gone or replaced by the time that it is saved.
+        self._profile = profile or self._bundle.exported_profile()
+        self._personal = any(tensor.any() for tensor in self._profile.tensors.values())
+        self._learning, self._warned_of_shape = Learning(self._personal), False
         if self._personal and not self._base_network:
             self._base_network = self._bundle.base_gaze()
         self.camera, self.screen = self._camera or setup.camera, self._screen or setup.screen
@@ -316,7 +317,7 @@ class FaceGaze(AbstractContextManager["FaceGaze"]):
     def _track(self, image: Image, time_s: float | None) -> list[Face]:
         tracker, _ = self._open
         camera, self._frame_size = self.camera_for(image), (image.shape[1], image.shape[0])
-        self._time_s = self._time_s + _FRAME_S if time_s is None else time_s
+        self._time_s = self._time_s + 1 / USUAL_FPS if time_s is None else time_s
         faces = [
             (t, head_pose(t.detection.landmarks, camera)) for t in tracker(image, self._time_s)
         ]

@@ -14,6 +14,7 @@ from alfa_runtime.face.fit.offsets import Assumptions, ScreenLooks, screen_edges
 from alfa_runtime.formats.profile import CORRECTION, READOUT, Profile, Setup
 from alfa_runtime.geometry.normalise import Patch
 from alfa_runtime.geometry.screen import Screen
+from alfa_runtime.sources.labelled import as_point
 
 REMEMBERED_S = 2.0
 
@@ -140,10 +141,7 @@ class Learning:
 
 
 def _checked(point: Sequence[float]) -> Array:
-    try:
-        x, y = map(float, point)
-    except (TypeError, ValueError) as error:
-        raise AlfaError(f"the point {point!r} is not two numbers. Give (x, y).") from error
+    x, y = as_point(point, f"the point {point!r}")
     if not math.hypot(x, y) < _FAR_OFF_SCREEN:
         raise AlfaError(
             f"the point ({x:g}, {y:g}) is far outside the screen. Give fractions from 0 to 1, from "

@@ -33,6 +33,12 @@ def person_bytes(tensors: Iterable[Array]) -> bytes:
     return b"".join(tensor.astype("<f4").tobytes() for tensor in tensors)
 
 
+def split_tensors(flat: Array, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
+    """Tensors that lie end to end, by name."""
+    pieces = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes.values()])[:-1])
+    return {name: piece.reshape(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}
+
+
 def read_manifest(folder: PathLike, described: type[Described]) -> Described:
     path = Path(folder, MANIFEST)
     if not path.is_file():

@@ -145,11 +145,16 @@ def _by_name(
     return [found[photo.name] for photo in photos if photo.name in found]
 
 
-def _labelled(photo: Photo, target: Sequence[float]) -> Photo:
+def as_point(point: Sequence[float], name: str) -> tuple[float, float]:
     try:
-        x, y = map(float, target)
+        x, y = map(float, point)
     except (TypeError, ValueError) as error:
-        raise AlfaError(f"the target of {photo.name} is not two numbers. Give (x, y).") from error
+        raise AlfaError(f"{name} is not two numbers. Give (x, y).") from error
+    return x, y
+
+
+def _labelled(photo: Photo, target: Sequence[float]) -> Photo:
+    x, y = as_point(target, f"the target of {photo.name}")
     if not (0 <= x <= 1 and 0 <= y <= 1):
         raise AlfaError(
             f"the target of {photo.name}, ({x:g}, {y:g}), is outside the screen. "

@@ -18,6 +18,7 @@ from alfa_runtime.face.fit.base import (
     mean_error_deg,
     rate_multiplier,
 )
+from alfa_runtime.formats.bundle import split_tensors
 
 _LEAST_VIEWS, _MOST_VIEWS = 20, 120
 _MOST_JACOBIAN_ENTRIES = 60_000_000
@@ -117,9 +118,8 @@ class Ridge:
     def moved(self, mixings: Mixings, weights: Array) -> dict[str, Array]:
         """The matrices, changed by those weights."""
         flat = self._scales * ((weights / self._size).astype(np.float32) @ self._jacobian)
-        pieces = np.split(flat, np.cumsum([each.size for each in mixings.values()])[:-1])
-        pairs = zip(mixings.items(), pieces, strict=True)
-        return {name: each + piece.reshape(each.shape) for (name, each), piece in pairs}
+        changes = split_tensors(flat, {name: each.shape for name, each in mixings.items()})
+        return {name: each + changes[name] for name, each in mixings.items()}
 
     def left_out_deg(self, residuals: Array, plain: int) -> float:
         """The leave-one-dot-out error of the first `plain` views, in degrees."""
