@@ -2,8 +2,8 @@
 
 python benchmarks/on_device.py DATA [PEOPLE] [--only clicks,photos,looks,cost,memory]
 
-DATA holds dev/clicks and faces/tablet. PEOPLE is from `alfa render --benchmark`. It imports no
-torch, so it runs in a device's own environment.
+DATA holds dev/clicks, dev/monitor and faces/tablet. PEOPLE is from `alfa render --benchmark`.
+It imports no torch, so it runs in a device's own environment.
 """
 
 import argparse
@@ -71,13 +71,14 @@ def photos(data, _):
         report = tracker.calibrate(*zip(*found[:count], strict=True)).report
         error = np.nanmean(errors(tracker, found[600:]))
         print(f"clicks, {count:3} photos {error:.2f} deg {report.seconds:5.1f} s", flush=True)
-    folder = data / "faces" / "tablet"
-    found, tracker = labelled(folder / "calibration"), tracker_for(folder)
-    for count in 1, 2, 3, 5:
-        some = [each for number, each in enumerate(found) if number % 5 < count]
-        tracker.calibrate(*zip(*some, strict=True))
-        error = np.nanmean(errors(tracker, labelled(folder / "test")))
-        print(f"tablet, {count} photos a dot {error:.2f} deg", flush=True)
+    for folder in data / "dev" / "monitor", data / "faces" / "tablet":
+        found, tested = labelled(folder / "calibration"), labelled(folder / "test")
+        for count in 1, 2, 3, 5:
+            some = [each for number, each in enumerate(found) if number % 5 < count]
+            tracker = tracker_for(folder)
+            kept = tracker.calibrate(*zip(*some, strict=True)).report.kept
+            error = np.nanmean(errors(tracker, tested))
+            print(f"{folder.name}, {count} photos a dot {error:.2f} deg, kept: {kept}", flush=True)
 
 
 def use_the_screen(tracker, folder):
